@@ -1,0 +1,64 @@
+"""Adam: momentum, scaled by a running root mean square, both corrected for their zero start."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from .base import State, VOptimizer
+from .fusion import fused
+from .options import Epsilon, Fraction
+
+
+@fused
+def adam(
+    w: float, g: float, m: float, v: float, v_max: float, rate: float, t: float,
+    beta1: float, beta2: float, epsilon: float, inside: bool, corrected: bool, max_corrected: bool,
+) -> Any:  # fmt: skip
+    m = beta1 * m + (1 - beta1) * g
+    v = beta2 * v + (1 - beta2) * g * g
+    bias1, bias2 = 1 - beta1**t, 1 - beta2**t
+    growth = bias2 / (1 - beta2 ** (t - 1)) if max_corrected and t > 1 else 1.0
+    v_max = max(growth * v_max, v)  # Without AMSGrad, v_max reads as 0, so this is v.
+    epsilon = epsilon * np.sqrt(bias2) if corrected else epsilon
+    root = np.sqrt(v_max + epsilon) if inside else np.sqrt(v_max) + epsilon
+    return w - rate * np.sqrt(bias2) / bias1 * m / root, m, v, v_max
+
+
+class TAdam(VOptimizer):
+    """m ← β₁m + (1−β₁)g;  v ← β₂v + (1−β₂)g²;  w ← w − α·c·m/(√v+ε),  c = √(1−β₂ᵗ)/(1−β₁ᵗ).
+
+    `epsilon_placement` "inside" divides by √(v+ε), and "corrected" steps by m̂/(√v̂+ε). `amsgrad`
+    uses the largest v so far, or with `max_after_correction` the largest v̂.
+    Kingma and Ba, arXiv:1412.6980; AMSGrad by Reddi, Kale and Kumar, arXiv:1904.09237.
+
+    >>> w = np.array([0.0])
+    >>> TAdam({"w": w}, learning_rate=0.1).Step({"w": [50.0]})
+    >>> w.round(6)
+    array([-0.1])
+    """
+
+    beta1: Fraction = 0.9
+    beta2: Fraction = 0.999
+    epsilon: Epsilon = 1e-7
+    epsilon_placement: Literal["outside", "inside", "corrected"] = "outside"
+    amsgrad: bool = False
+    max_after_correction: bool = False
+
+    slots = ("m", "v", "v_max")
+    optional_slots = {"v_max": "amsgrad"}
+    requires = {"max_after_correction": "amsgrad"}
+    presets = {
+        "keras": {},
+        "torch": {"epsilon": 1e-8, "epsilon_placement": "corrected"},
+        "optax": {"epsilon": 1e-8, "epsilon_placement": "corrected", "max_after_correction": True},
+    }
+
+    def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
+        placement = self.epsilon_placement
+        adam(
+            weights, gradients, state.m, state.v, state.v_max,
+            self.rate, self.global_step, self.beta1, self.beta2, self.epsilon,
+            placement == "inside", placement == "corrected", self.max_after_correction,
+        )  # fmt: skip
+
+    UpdateBiases = UpdateWeights

@@ -1,0 +1,1 @@
+"""The machinery behind `fused` and the net's kernels. Writing an optimizer needs none of it."""

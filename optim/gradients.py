@@ -1,0 +1,143 @@
+"""Take in one step's gradients: check them, clip them and add `l2`, changing nothing else."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from .fusion import fused, summed
+from .memory import aligned_zeros
+from .options import unknown
+from .parameters import Parameter
+
+# Rules square gradients and add the squares up. By bytes per value, this leaves room for both.
+LARGEST = {4: 1e15, 8: 1e150}
+_SURELY_FINE = min(LARGEST.values())
+
+
+@summed
+def _magnitude(g: float) -> float:
+    return abs(g)
+
+
+@summed
+def _squares(g: float, unit: float) -> float:
+    return (g / unit) ** 2
+
+
+@fused
+def _clip(_: float, g: float, limit: float, factor: float) -> float:
+    return factor * min(max(g, -limit), limit)
+
+
+@fused
+def _add_l2(g: float, w: float, l2: float) -> float:
+    return g + l2 * w
+
+
+def owner(array: np.ndarray) -> int:
+    """The identity of the memory behind an array."""
+    return id(array if array.base is None else array.base)
+
+
+def receive(parameters: list[Parameter], gradients: Any, names: Collection[str]) -> list[Parameter]:
+    """Give each parameter its gradient, all finite. Return those that may be too large."""
+    if type(gradients) is not dict and not isinstance(gradients, Mapping):
+        raise TypeError('Step() needs the gradients by name, as in Step({"w": grad_w})')
+    suspects, owners = [], None
+    for parameter in parameters:
+        given = gradients.get(parameter.name)
+        if given is None:
+            raise ValueError(
+                f"there is no gradient for {parameter.name!r}, only for {list(gradients)[:20]}"
+            )
+        if given is not parameter.given:
+            owners = owners or {owner(each.array) for each in parameters}
+            _adopt(parameter, given, owners)
+        parameter.gradient = gradient = parameter.view
+        if not _magnitude(gradient) <= _SURELY_FINE:
+            if not math.isfinite(_peak(gradient)):
+                raise FloatingPointError(f"the gradient of {parameter.name!r} is not finite")
+            suspects.append(parameter)
+        if not parameter.array.flags.writeable:
+            raise ValueError(f"{parameter.name!r} is read-only, so it cannot be updated")
+    if len(gradients) != len(parameters):
+        for name in gradients:
+            if name not in names:
+                raise ValueError(unknown("parameter", name, names))
+    return suspects
+
+
+def _adopt(parameter: Parameter, given: Any, owners: set[int]) -> None:
+    array, gradient = parameter.array, np.asarray(given)
+    if gradient.shape != array.shape:
+        raise ValueError(
+            f"the gradient of {parameter.name!r} has shape {gradient.shape}, not {array.shape}"
+        )
+    # A gradient that is itself a parameter, as for w²/2, would change during the step.
+    if gradient.dtype != array.dtype or owner(gradient) in owners:
+        if gradient.dtype.kind not in "fiub":
+            raise TypeError(f"the gradient of {parameter.name!r} is {gradient.dtype}, not real")
+        with np.errstate(over="ignore"):
+            gradient = gradient.astype(array.dtype)
+    parameter.given = given if gradient is given else None
+    parameter.view = _read_only(gradient)
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+def _peak(gradient: np.ndarray) -> float:
+    return float(np.maximum(gradient.max(initial=0), -gradient.min(initial=0)))
+
+
+def norm(arrays: Collection[np.ndarray]) -> float:
+    """The Euclidean norm of finite arrays taken together, safe from overflow and underflow."""
+    return math.hypot(*map(_norm, arrays))
+
+
+def _norm(array: np.ndarray) -> float:
+    plain = math.sqrt(_squares(array, 1.0))
+    if 1 / _SURELY_FINE < plain < math.inf:
+        return plain
+    peak = _peak(array)
+    return peak and peak * math.sqrt(_squares(array, peak))
+
+
+def condition(
+    parameters: list[Parameter], clip_value: float | None, clip_norm: float | None
+) -> None:
+    """Clip each value, then the norm of all gradients together, then add `l2` times the weights."""
+    if clip_value:
+        for parameter in parameters:
+            _rewrite(parameter, clip_value, 1.0)
+    factor = 1.0
+    if clip_norm:
+        factor = clip_norm / max(clip_norm, norm([each.gradient for each in parameters]))
+    for parameter in parameters:
+        if factor < 1 or parameter.l2:
+            _rewrite(parameter, math.inf, factor)
+        if parameter.l2:
+            _add_l2(parameter.scratch, parameter.array, parameter.l2)
+
+
+def _rewrite(parameter: Parameter, limit: float, factor: float) -> None:
+    if parameter.scratch is None:
+        parameter.scratch = aligned_zeros(parameter.array.shape, parameter.array.dtype)
+    _clip(parameter.scratch, parameter.gradient, limit, factor)
+    parameter.gradient = _read_only(parameter.scratch)
+
+
+def refuse_huge(parameters: list[Parameter]) -> None:
+    for parameter in parameters:
+        gradient = parameter.gradient
+        largest = LARGEST[gradient.itemsize]
+        if not _magnitude(gradient) <= largest and not (peak := _peak(gradient)) <= largest:
+            raise FloatingPointError(
+                f"the gradient of {parameter.name!r} reaches {peak:.3g}, which is too large to "
+                f"square safely in {gradient.dtype}"
+            )

@@ -1,0 +1,125 @@
+"""The arrays that an optimizer changes, each with its state and its own settings."""
+
+import fnmatch
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .options import NonNegative, checked, unknown
+
+
+class State:
+    """Named arrays that last from step to step. Assigning to one stores a copy, in its dtype."""
+
+    def __init__(self, **slots: np.ndarray | None) -> None:
+        vars(self).update(slots)
+
+    def __setattr__(self, slot: str, value: Any) -> None:
+        slots = vars(self)
+        if slot not in slots:
+            raise AttributeError(unknown("slot", slot, slots) + " State is declared in `slots`.")
+        current = slots[slot]
+        if value is current or current is None:
+            return
+        if np.shape(value) != current.shape:
+            raise ValueError(
+                f"state.{slot} has shape {current.shape}, not {np.shape(value)}. "
+                "Override initial_state() to give a slot another shape."
+            )
+        # The copy matters: `state.previous = gradients` must not follow the caller's buffer.
+        slots[slot] = np.array(value, dtype=current.dtype, order="C")
+
+    def __repr__(self) -> str:
+        return f"State({', '.join(vars(self))})"
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, slot: str) -> Any: ...
+
+
+def arrays_of(state: State) -> dict[str, np.ndarray]:
+    """The slots that are in use."""
+    return {slot: array for slot, array in vars(state).items() if array is not None}
+
+
+@dataclass(eq=False)
+class Parameter:
+    """One named array. `gradient` is read-only, and has been checked, clipped and given `l2`."""
+
+    name: str
+    array: np.ndarray
+    state: State = field(default_factory=State)
+    rate_scale: float = 1.0
+    l2: float = 0.0
+    weight_decay: float = 0.0
+    gradient: Any = None
+    # The caller's last gradient and our view of it, which need no second look at their form.
+    given: Any = None
+    view: Any = None
+    scratch: Any = None
+
+    def __post_init__(self) -> None:
+        self.is_bias = self.array.ndim < 2
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | dict.fromkeys(["gradient", "given", "view", "scratch"])
+
+
+def collect(arrays: Any) -> list[Parameter]:
+    """Check that the named arrays can be updated in place, each on its own."""
+    if not isinstance(arrays, Mapping) or not arrays:
+        raise TypeError('an optimizer takes a net, or named arrays such as {"w": w, "b": b}')
+    for name, array in arrays.items():
+        if not isinstance(name, str):
+            raise TypeError(f"parameter names must be strings, not {name!r}")
+        if not isinstance(array, np.ndarray):
+            raise TypeError(f"{name!r} must be a NumPy array, to be changed in place")
+        if array.dtype not in (np.float32, np.float64):
+            raise TypeError(
+                f"{name!r} is {array.dtype}, in which small steps and epsilon vanish. "
+                "Use float32 or float64."
+            )
+        if not array.flags.writeable:
+            raise ValueError(f"{name!r} is read-only, so it cannot be updated")
+    _refuse_overlap(arrays)
+    return [Parameter(name, np.asarray(array)) for name, array in arrays.items()]
+
+
+def _refuse_overlap(arrays: Mapping[str, np.ndarray]) -> None:
+    bounds = sorted((np.lib.array_utils.byte_bounds(a), name) for name, a in arrays.items())
+    reaching: list[tuple[int, str]] = []
+    for (start, end), name in bounds:
+        reaching = [(stop, other) for stop, other in reaching if stop > start]
+        for _, other in reaching:
+            if np.shares_memory(arrays[name], arrays[other]):
+                raise ValueError(f"{other!r} and {name!r} share memory, which would move twice")
+        reaching.append((end, name))
+
+
+def matching(patterns: str | Iterable[str], names: Iterable[str]) -> set[str]:
+    """The names that equal or match any of the patterns, such as "dense1.*"."""
+    names, found = list(names), set()
+    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+        matches = [n for n in names if n == pattern or fnmatch.fnmatchcase(n, pattern)]
+        if not matches:
+            raise ValueError(unknown("parameter", pattern, names))
+        found.update(matches)
+    return found
+
+
+def settings_by_name(parameters: list[Parameter], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Each parameter's `rate_scale`, `l2` and `weight_decay`. Later overrides win."""
+    decays = {key: options[key] for key in ("l2", "weight_decay")}
+    spared = decays if options["decay_biases"] else dict.fromkeys(decays, 0.0)
+    settings = {
+        p.name: {"rate_scale": 1.0, **(spared if p.is_bias else decays)} for p in parameters
+    }
+    for pattern, changes in (options["overrides"] or {}).items():
+        for name in matching(pattern, settings):
+            for key, value in changes.items():
+                if key not in settings[name]:
+                    raise ValueError(unknown("override", key, settings[name]))
+                settings[name][key] = checked(f"{key} of {pattern!r}", NonNegative, value)
+    return settings

@@ -1,0 +1,27 @@
+"""The built-in optimizers by name. A new file in this folder joins by itself."""
+
+import functools
+import importlib
+import inspect
+import pkgutil
+from pathlib import Path
+
+from .base import VOptimizer
+
+
+def name_of(cls: type) -> str:
+    """The short name of a class: "adam" for TAdam."""
+    name = cls.__name__
+    return (name[1:] if name[0] == "T" and name[1:2].isupper() else name).lower()
+
+
+@functools.cache
+def builtin_optimizers() -> dict[str, type[VOptimizer]]:
+    """Short name -> class, in alphabetical order."""
+    found = {}
+    for file in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        module = importlib.import_module(f".{file.name}", __package__)
+        for _, cls in inspect.getmembers(module, inspect.isclass):
+            if issubclass(cls, VOptimizer) and not inspect.isabstract(cls):
+                found[name_of(cls)] = cls
+    return dict(sorted(found.items()))
