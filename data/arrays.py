@@ -1,0 +1,83 @@
+"""Data sets from arrays, in memory or in an npz file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .building import Examples, Settings, build
+from .dataset import Dataset
+from .errors import DataError, listed
+from .files import read_npz
+from .preprocessing import as_array
+from .table import Table
+from .targets import target_column
+
+
+def from_arrays(
+    x: ArrayLike,
+    y: ArrayLike,
+    x_test: ArrayLike | None = None,
+    y_test: ArrayLike | None = None,
+    *,
+    task: str | None = None,
+    test_fraction: float = 0.2,
+    validation: float = 0.0,
+    seed: int = 0,
+    dtype: DTypeLike = np.float32,
+    scale: bool = True,
+    name: str = "arrays",
+) -> Dataset:
+    """Split and preprocess examples as `load` does a file's. The arguments are not changed.
+
+    `x` has one example per row, of any shape, or is a DataFrame. uint8 with three or more axes
+    is taken for images.
+    """
+    settings = Settings(task, test_fraction, validation, seed, dtype, scale)
+    if (x_test is None) != (y_test is None):
+        raise DataError("Give both x_test and y_test, or neither.")
+    train = _examples(x, y, "y")
+    test = None if y_test is None else _examples(x_test, y_test, "y_test", like=train)
+    notes = list(train.x.notes) if isinstance(train.x, Table) else []
+    return build(name, train, test, settings, notes)
+
+
+def load_npz(path: Path, test_file: Path | None, settings: Settings) -> Dataset:
+    arrays = read_npz(path)
+    train = _take(arrays, path, "_train", "")
+    test = None
+    if "x_test" in arrays or "y_test" in arrays:
+        if test_file:
+            raise DataError(f"{path} has its own test arrays, so --test-file cannot be used.")
+        test = _take(arrays, path, "_test", like=train)
+    elif test_file:
+        test = _take(read_npz(test_file), test_file, "_test", "", like=train)
+    notes = [f"These arrays are not used: {listed(arrays)}."] if arrays else []
+    return build(path.name, train, test, settings, notes)
+
+
+def _take(
+    arrays: dict[str, np.ndarray], path: Path, *endings: str, like: Examples | None = None
+) -> Examples:
+    for x, y in ((f"x{ending}", f"y{ending}") for ending in endings):
+        if x in arrays and y in arrays:
+            return _examples(arrays.pop(x), arrays.pop(y), y, like)
+    wanted = ", or ".join(f"x{ending} and y{ending}" for ending in endings)
+    raise DataError(f"{path} needs arrays named {wanted}. It has {listed(arrays) or 'none'}.")
+
+
+def _examples(x: Any, y: ArrayLike, y_name: str, like: Examples | None = None) -> Examples:
+    if not hasattr(x, "columns"):
+        x = as_array(x)
+        if x.ndim == 0 or not len(x):
+            raise DataError(f"There are no rows of examples to go with {y_name}.")
+    if like:
+        is_table = isinstance(like.x, Table)
+    else:
+        is_table = hasattr(x, "columns") or (x.ndim == 2 and x.dtype.kind in "OU")
+    if is_table:
+        from .reading import table_in_memory
+
+        x = table_in_memory(x, like.x.kinds if like and isinstance(like.x, Table) else None)
+    return Examples(x if is_table else as_array(x), target_column(as_array(y), y_name))

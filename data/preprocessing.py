@@ -1,0 +1,183 @@
+"""Everything that was learnt from the training rows, kept so that new rows get the same."""
+
+import math
+import os
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .errors import DataError, counted
+from .features import Feature, FeatureMatrix
+from .files import ReaderOptions, checked_file, is_npz, read_npz
+from .scaling import Matrix, Scaler, float_type
+from .table import Kind, Table
+
+Report = Callable[[str], object]
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Preprocessing:
+    """Turns raw examples into a net's input, and its output into the user's own terms."""
+
+    dtype: np.dtype
+    scaler: Scaler
+    shape: tuple[int, ...]  # Of one raw example.
+    features: tuple[Feature, ...]  # Empty unless fitted on a table.
+    has_header: bool
+    classes: tuple[Any, ...]  # Empty for regression.
+    target_scaler: Scaler | None  # None for classification.
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return tuple(str(label) for label in self.classes)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.target_scaler.offset) if self.target_scaler else len(self.classes)
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {feature.name: feature.kind for feature in self.features}
+
+    def transform(self, raw: Any, *, report: Report = warnings.warn) -> np.ndarray:
+        """Preprocess an array of raw examples, or a DataFrame, whose columns go by name.
+
+        `report` hears of each cell that had to be filled and each category that is new.
+        """
+        if self.features and not isinstance(raw, Table):
+            from .reading import table_in_memory
+
+            raw = table_in_memory(raw, self.kinds)
+        notes = list(raw.notes) if isinstance(raw, Table) else []
+        matrix = as_matrix(raw, self.shape, self.features, notes)
+        for note in notes:
+            report(note)
+        return self.scaler.apply(matrix, np.arange(matrix.shape[0]), self.dtype)
+
+    def read(
+        self, path: str | os.PathLike[str], *, report: Report = warnings.warn, **options: Any
+    ) -> np.ndarray:
+        """Read and preprocess a file to predict on: one row of the result per row of data.
+
+        `options` are `load`'s encoding, separator, decimal, sheet and header.
+        """
+        path, reader = checked_file(Path(path)), ReaderOptions(**options)
+        if is_npz(path):
+            reader.check(path)
+            return self.transform(_examples_to_predict(path, report), report=report)
+        from .reading import read_known_columns, read_numbers
+
+        if not self.features:
+            return self.transform(read_numbers(path, reader, report), report=report)
+        table = read_known_columns(path, self.kinds, reader.expecting_header(self.has_header))
+        return self.transform(table, report=report)
+
+    def decode(self, net_outputs: ArrayLike) -> np.ndarray:
+        """The label with the highest score, or values in the target's own units.
+
+        The shape is (rows,), or (rows, outputs) for regression on several values.
+        """
+        outputs = np.asarray(net_outputs)
+        if outputs.shape[1:] != (self.outputs,):
+            raise DataError(f"Expected outputs of shape (n, {self.outputs}), not {outputs.shape}.")
+        if self.target_scaler:
+            values = self.target_scaler.undo(outputs)
+            return values[:, 0] if self.outputs == 1 else values
+        if np.isnan(outputs).any():
+            raise DataError("The net's outputs hold NaN, so no label can be chosen.")
+        return np.array(self.classes)[outputs.argmax(axis=1)]
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of the state, as JSON values and float arrays."""
+        return {
+            "format": FORMAT,
+            "dtype": self.dtype.name,
+            "scaler": asdict(self.scaler),
+            "shape": list(self.shape),
+            "features": [
+                {**asdict(feature), "categories": list(feature.categories)}
+                for feature in self.features
+            ],
+            "has_header": self.has_header,
+            "classes": list(self.classes),
+            "target_scaler": asdict(self.target_scaler) if self.target_scaler else None,
+        }
+
+    @classmethod
+    def from_state_dict(cls, state: Mapping[str, Any]) -> Self:
+        try:
+            if state["format"] != FORMAT:
+                raise ValueError(f"its format is {state['format']}, not {FORMAT}")
+            features = tuple(Feature(**feature) for feature in state["features"])
+            shape, targets = tuple(state["shape"]), state["target_scaler"]
+            width = sum(feature.width for feature in features) or math.prod(shape)
+            return cls(
+                float_type(state["dtype"]),
+                _restored_scaler(state["scaler"], width),
+                shape,
+                features,
+                state["has_header"],
+                tuple(state["classes"]),
+                None if state["classes"] else _restored_scaler(targets, len(targets["offset"])),
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise DataError(f"The saved preprocessing cannot be used: {error!r}") from error
+
+    def __repr__(self) -> str:
+        return f"<Preprocessing: {self.shape} to {len(self.scaler.offset)} {self.dtype} features>"
+
+
+def as_matrix(
+    raw: Any, shape: tuple[int, ...], features: Sequence[Feature], notes: list[str]
+) -> Matrix:
+    """Check raw examples, and see them as unscaled rows of numbers."""
+    if isinstance(raw, Table):
+        return FeatureMatrix(raw, features, notes)
+    x, width = as_array(raw), math.prod(shape)
+    if x.dtype.kind not in "iufb":
+        raise DataError(f"The examples must be real numbers, not {x.dtype}.")
+    # The same count in another layout (channels first, say) would be silently scrambled.
+    if x.ndim == 0 or _long_axes(x.shape[1:]) not in (_long_axes(shape), _long_axes((width,))):
+        raise DataError(f"Expected rows of examples of shape {shape}, not an array of {x.shape}.")
+    x = x.reshape(len(x), width)
+    if x.dtype.kind == "f" and not np.isfinite(x).all():
+        if len(infinite := np.argwhere(np.isinf(x))):
+            row, feature = infinite[0] + 1
+            raise DataError(f"Row {row}, feature {feature} is infinite.")
+        missing = counted(int(np.isnan(x).sum()), "NaN value")
+        notes.append(f"{missing} filled with the training mean.")
+    return x
+
+
+def as_array(raw: Any) -> np.ndarray:
+    try:
+        return np.asarray(raw)
+    except ValueError as error:
+        raise DataError("Every example must have the same shape.") from error
+
+
+def _long_axes(shape: tuple[int, ...]) -> list[int]:
+    return [length for length in shape if length != 1]
+
+
+def _examples_to_predict(path: Path, report: Report) -> np.ndarray:
+    arrays = read_npz(path)
+    names = [name for name in ("x", "x_test", "x_train") if name in arrays] or list(arrays)
+    if len(arrays) != 1:
+        if not names or names[0] not in ("x", "x_test", "x_train"):
+            raise DataError(f"{path} must hold one array, or one named x, x_test or x_train.")
+        report(f"Predicting on the array {names[0]!r} of {path.name}.")
+    return arrays[names[0]]
+
+
+def _restored_scaler(state: Mapping[str, Any], width: int) -> Scaler:
+    arrays = {name: np.array(values, np.float64) for name, values in state.items()}
+    if not all(a.shape == (width,) and np.isfinite(a).all() for a in arrays.values()):
+        raise ValueError(f"a scale is not {width} finite numbers")
+    return Scaler(**arrays)

@@ -1,0 +1,77 @@
+"""A table in memory, whatever file it came from."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+# "text" is compared without regard to case or spacing; "exact" is compared as written.
+Kind = Literal["number", "date", "text", "exact"]
+
+EMPTY, UNSEEN = -1, -2
+
+
+def fold(text: str) -> str:
+    """The form in which two spellings of one word are equal."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def name_key(name: str) -> str:
+    """The form in which 'Sepal Length' and 'sepal_length' are one column."""
+    return re.sub("[ _]+", " ", fold(name))
+
+
+def by_position(row: int) -> str:
+    return f"row {row + 1}"
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numbers (NaN where empty), days since 1970, or indices into `categories` (EMPTY)."""
+
+    name: str
+    kind: Kind
+    values: np.ndarray
+    categories: tuple[Any, ...] = ()
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in ("text", "exact")
+
+    @property
+    def empty(self) -> np.ndarray:
+        if self.is_text:
+            return self.values == EMPTY
+        missing = np.isnan(self.values)
+        return missing.any(axis=1) if missing.ndim == 2 else missing
+
+    def categories_in(self, rows: np.ndarray) -> tuple[Any, ...]:
+        counts = np.bincount(self.values[rows] + 1, minlength=1)[1:]
+        return tuple(self.categories[index] for index in np.flatnonzero(counts))
+
+    def codes_among(self, known: Sequence[Any]) -> np.ndarray:
+        """Each cell's index in another list of categories, or EMPTY, or UNSEEN."""
+        key = fold if self.kind == "text" else lambda category: category
+        index = {key(category): code for code, category in enumerate(known)}
+        codes = [index.get(key(category), UNSEEN) for category in self.categories]
+        return np.array([*codes, EMPTY], np.int64)[self.values]
+
+
+@dataclass
+class Table:
+    columns: dict[str, Column]  # By `name_key`.
+    rows: int
+    where: Callable[[int], str] = by_position  # A row's place in the user's file.
+    notes: list[str] = field(default_factory=list)
+    has_header: bool = True
+
+    def __len__(self) -> int:
+        return self.rows
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """How to read the same columns from another file. An empty column says nothing."""
+        return {c.name: c.kind for c in self.columns.values() if not c.empty.all()}
