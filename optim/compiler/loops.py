@@ -9,7 +9,7 @@ import numpy as np
 from numba.core import types
 from numba.core.errors import NumbaError
 
-from .jit import compile_entry, dispatcher, intrinsic, pointer
+from .jit import add_signature, compiled, dispatcher, intrinsic, pointer, renamed
 from .rules import compile_rule, fingerprint
 from .threads import parallel, span
 
@@ -76,7 +76,7 @@ class Loop:
         scalars = self._check(arrays, written, arguments[count:])
         dtype = arrays[0].dtype
 
-        def call(pieces: dict[int, np.ndarray]) -> float:
+        def call(pieces: dict[int, Any]) -> float:
             self._compile(dtype, pieces[0].ndim, count, tuple(pieces), len(scalars))
             return self.direct(*map(pieces.get, range(count)), *scalars)
 
@@ -123,9 +123,8 @@ class Loop:
             form = (dtype, count, given, scalars)
             if form not in self._entries:
                 self._entries[form] = self._generate(*form)
-            key = self.key and f"{self.key} {self.updates}"
             try:
-                self.direct.add_overload(compile_entry(self._entries[form], signature, key))
+                add_signature(self.direct, self._entries[form], signature)
             except NumbaError as error:
                 raise TypeError(self._explain(element, count, scalars)) from error
 
@@ -157,8 +156,9 @@ class Loop:
             **{"rule": self.rule, "dtype": dtype.type, "tiny": np.finfo(dtype).tiny},
         }
         exec(compile(source, __file__, "exec"), scope)  # This file's name gives numba a cache.
-        scope["run"] = parallel(scope["body"])
-        return scope["entry"]
+        key = self.key and self.key + source
+        scope["run"] = parallel(renamed(scope["body"], key))
+        return compiled(scope["entry"], key)
 
     def _explain(self, element: Any, count: int, scalars: int) -> str:
         wanted = max(1, count - 1) if self.updates else 1

@@ -13,10 +13,11 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.codegen import get_host_cpu_features
 
-from .jit import compile_entry, dispatcher, inner, intrinsic, pointer, stack_buffer
+from .jit import add_signature, compiled, dispatcher, inner, intrinsic, pointer, stack_buffer
 from .threads import parallel, span
 
 TILE_ROWS = 6  # Times two vectors: twelve of the sixteen AVX2 registers.
@@ -24,7 +25,7 @@ PANEL_DEPTH = 256
 BLOCK_ROWS = 44 * TILE_ROWS  # A block of A this tall stays in the second-level cache.
 REPACK_COLUMNS = 256  # From here, it pays to copy a transposed A into the order it is read in.
 PRODUCTS_PER_THREAD = 100_000
-_TILE_BYTES = 128 if "+avx512f" in binding.get_host_cpu_features().flatten() else 64
+_TILE_BYTES = 128 if "+avx512f" in get_host_cpu_features() else 64
 
 _panel_buffer = stack_buffer(PANEL_DEPTH * _TILE_BYTES // 4)
 _block_buffer = stack_buffer(PANEL_DEPTH * BLOCK_ROWS + 64)
@@ -216,7 +217,7 @@ def _compiled(dtype: np.dtype) -> tuple[Any, np.ndarray]:
     matrix = types.Array(element, 2, "A", readonly=True)
     signature = matrix, matrix, element[:, ::1], types.Array(element, 1, "C", readonly=True)
     function = dispatcher(_matmul)
-    function.add_overload(compile_entry(_matmul, signature, key=str(_TILE_BYTES)))
+    add_signature(function, compiled(_matmul, str(_TILE_BYTES)), signature)
     return function, np.zeros(0, dtype)
 
 

@@ -10,7 +10,7 @@ from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.untyped_passes import IRProcessing
 
-from .jit import inner, intrinsic
+from .jit import inner, intrinsic, renamed
 
 
 @intrinsic
@@ -39,7 +39,7 @@ class _WeakScalars(FunctionPass):
     def __init__(self) -> None:
         FunctionPass.__init__(self)
 
-    def run_pass(self, state: Any) -> bool:
+    def run_pass(self, state: Any) -> Any:
         for block in state.func_ir.blocks.values():
             statements, block.body = block.body, []
             for statement in statements:
@@ -73,9 +73,15 @@ def _rewrite(value: Any, block: Any) -> None:
         value.args = list(weakened(list(value.args)))
 
 
+def _source(value: Any) -> Any:
+    """The plain function behind a `fused` or numba one."""
+    own = vars(value) if callable(value) and hasattr(value, "__dict__") else {}
+    return own.get("rule", own.get("py_func", value))
+
+
 def _is_helper(value: Any) -> bool:
-    value = getattr(value, "rule", value)
-    return isinstance(value, python.FunctionType) and not value.__module__.startswith("numpy")
+    value = _source(value)
+    return isinstance(value, python.FunctionType) and not f"{value.__module__}".startswith("numpy")
 
 
 def _calls_helper(call: Any, block: Any) -> bool:
@@ -93,7 +99,8 @@ class _RuleCompiler(CompilerBase):
 
 def compile_rule(rule: Callable[..., Any]) -> Any:
     """Compile a rule, or a helper of one, which may itself be a `fused` rule."""
-    return inner(getattr(rule, "rule", rule), pipeline_class=_RuleCompiler, forceinline=True)
+    function = renamed(_source(rule), fingerprint(rule))
+    return inner(function, pipeline_class=_RuleCompiler, forceinline=True)
 
 
 def fingerprint(rule: Callable[..., Any]) -> str | None:
@@ -106,9 +113,8 @@ def fingerprint(rule: Callable[..., Any]) -> str | None:
 
 def _describe(value: Any, names: tuple[str, ...]) -> Any:
     """`names` are those that the enclosing code uses, and so may look up in a module."""
-    value = getattr(value, "py_func", value)
     if _is_helper(value):
-        function = getattr(value, "rule", value)
+        function = _source(value)
         names = tuple(_names(function.__code__))
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
         used = [function.__globals__.get(name) for name in names]

@@ -15,7 +15,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 
 from ..cores import MAX_THREADS, on_thread_limit
-from .jit import inner, intrinsic, pointer
+from .jit import inner, intrinsic, pointer, renamed
 
 # The board is rows of 64-bit words: the pool's own, then one for each helper.
 _ROW = 16
@@ -172,12 +172,11 @@ def parallel(function: Any) -> Any:
     """
     as_task = _as_task(inner(function))
 
-    @inner
     def run(most_parts: int, arguments: Any) -> None:
         task, stored = as_task(arguments)
         _share(task, stored, most_parts)
 
-    return run
+    return inner(renamed(run, function.__qualname__))
 
 
 @inner

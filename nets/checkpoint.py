@@ -1,0 +1,64 @@
+"""Checkpoint files, and nets loaded from them."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..optim.snapshot import copy_into
+from .blueprint import arguments_from
+from .files import read_archive, write_archive
+from .net import DeepNet
+
+FORMAT = 1
+FILE_NAME = "checkpoint.npz"
+
+
+def checkpoint_path(place: str | Path) -> Path:
+    """An .npz file stands for itself, and a folder for the checkpoint in it."""
+    place = Path(place)
+    return place if place.suffix == ".npz" else place / FILE_NAME
+
+
+def write_checkpoint(place: str | Path, content: Mapping[str, Any]) -> None:
+    write_archive(checkpoint_path(place), {"format": FORMAT, **content})
+
+
+def read_checkpoint(place: str | Path) -> dict[str, Any]:
+    """All that a checkpoint holds, as plain data and arrays. Reading it runs no code."""
+    path = checkpoint_path(place)
+    if not path.exists():
+        raise FileNotFoundError(f"there is no checkpoint at {path}")
+    saved = read_archive(path)
+    if saved.get("format") != FORMAT:
+        raise ValueError(f"{path} has format {saved.get('format')}; this voptim reads {FORMAT}")
+    return saved
+
+
+def save_net(place: str | Path, net: DeepNet) -> None:
+    """Save a net alone, for `load_net`."""
+    write_checkpoint(place, {"net": net.state_dict()})
+
+
+def load_net(source: str | Path | Mapping[str, Any], custom: Iterable[Any] = ()) -> DeepNet:
+    """The net in a checkpoint, with its best weights if early stopping was on.
+
+    `custom` gives the classes or instances of any layers, activation or loss of your own.
+    """
+    saved = source if isinstance(source, Mapping) else read_checkpoint(source)
+    net = DeepNet(**arguments_from(saved["net"]["settings"], custom))
+    net.load_state_dict(saved["net"])
+    if best := saved.get("early_stopping", {}).get("arrays"):
+        copy_into(net.arrays, best, "array")
+    return net
+
+
+def digest(*arrays: Any) -> str:
+    """Tells one set of data from another."""
+    total = hashlib.sha256()
+    for array in arrays:
+        total.update(repr(np.shape(array)).encode())
+        total.update(b"" if array is None else np.ascontiguousarray(array).data)
+    return total.hexdigest()[:16]

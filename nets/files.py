@@ -1,0 +1,63 @@
+"""Writing files whole or not at all, and an archive of plain data and arrays."""
+
+import contextlib
+import glob
+import json
+import os
+import uuid
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only once it is complete and on the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        reason = f"could not save {path}: {error.strerror or error}. Any earlier copy is intact"
+        raise OSError(reason) from error
+    finally:
+        for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
+            leftover.unlink(missing_ok=True)  # Ours, or that of a run that was killed.
+
+
+def write_archive(path: Path, content: Mapping[str, Any]) -> None:
+    """Save nested dicts and lists of JSON values and arrays, as an .npz with no pickle in it."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if not isinstance(value, np.ndarray | np.generic) or value.dtype.hasobject:
+            raise TypeError(f"a checkpoint holds only plain data and arrays, not {value!r}")
+        arrays[name := f"array{len(arrays)}"] = value
+        return {"__array__": name}
+
+    text = json.dumps(content, default=set_aside)
+    with replacing(path) as file:
+        np.savez(file, content=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+def read_archive(path: Path) -> Any:
+    with path.open("rb") as file:
+        try:
+            # NumPy alone would skip the checksum of an array whose header claims too few bytes.
+            if member := zipfile.ZipFile(file).testzip():
+                raise ValueError(f"{member} fails its checksum")
+            file.seek(0)
+            arrays = np.load(file, allow_pickle=False)
+            return json.loads(
+                arrays["content"].tobytes(),
+                object_hook=lambda d: arrays[d["__array__"]] if "__array__" in d else d,
+            )
+        except Exception as error:  # zipfile reports damage in a dozen ways.
+            raise ValueError(f"{path} is damaged, or is not a voptim file: {error}") from error
