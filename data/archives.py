@@ -41,17 +41,12 @@ def read_cifar_set(folder: Path, sha256: Mapping[str, str]) -> Arrays:
         for member in archive:
             name = PurePosixPath(member.name).name
             if name in sha256 and (stream := archive.extractfile(member)):
-                batches[name] = parse_cifar(_verified(stream.read(), sha256[name], path))
+                batches[name] = _verified(stream.read(), sha256[name], path)
     if missing := sorted(sha256.keys() - batches.keys()):
         raise DataError(f"{path} lacks {listed(missing)}.")
-    x_test, y_test = batches.pop("test_batch.bin")
-    images, labels = zip(*(batches[name] for name in sorted(batches)), strict=True)
-    return {
-        "x_train": np.concatenate(images),
-        "y_train": np.concatenate(labels),
-        "x_test": x_test,
-        "y_test": y_test,
-    }
+    test = batches.pop("test_batch.bin")
+    train = b"".join(batches.pop(name) for name in sorted(batches))
+    return dict(zip(IDX_FILES, (*parse_cifar(train), *parse_cifar(test)), strict=True))
 
 
 def parse_idx(content: bytes) -> np.ndarray:

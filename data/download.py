@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 SILENCE_SECONDS = 5.0
@@ -50,7 +51,7 @@ def _fetch(folder: Path, seconds: float, urls: list[str]) -> None:
     # The manager checks each file against the SHA-256 that the library has on record.
     manager = DownloadManager(download_dir=folder / "incoming")
     with impatient(seconds):
-        paths = manager.download(urls)
+        paths: Any = manager.download(urls)
     for url, path in zip(urls, paths, strict=True):
         Path(path).replace(folder / url.rpartition("/")[2])
 

@@ -1,7 +1,7 @@
 """`load`: from a name or a path to the reader for it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -96,7 +96,7 @@ def _names(columns: Sequence[str]) -> Sequence[str]:
     return [columns] if isinstance(columns, str) else columns
 
 
-def _refuse_options(source: str, options: dict[str, object]) -> None:
+def _refuse_options(source: str, options: Mapping[str, object]) -> None:
     for name, value in options.items():
         if value is not None:
             raise DataError(f"--{name} does not apply to {source}.")

@@ -46,7 +46,7 @@ class Column:
         if self.is_text:
             return self.values == EMPTY
         missing = np.isnan(self.values)
-        return missing.any(axis=1) if missing.ndim == 2 else missing
+        return np.asarray(missing.any(axis=1)) if missing.ndim == 2 else missing
 
     def categories_in(self, rows: np.ndarray) -> tuple[Any, ...]:
         counts = np.bincount(self.values[rows] + 1, minlength=1)[1:]

@@ -1,0 +1,134 @@
+"""`tfds:NAME`: any classification set of tensorflow-datasets."""
+
+import io
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .building import Examples, Settings, build
+from .cache import cache_folder
+from .dataset import Dataset
+from .download import SILENCE_SECONDS, impatient
+from .errors import DataError, listed
+from .limits import require_memory
+from .named import SOURCES, load_named
+from .table import Column
+
+# name/config:version. A "namespace:name" would send the library to a remote index of code.
+_NAME = re.compile(r"(\w+)(/[\w.-]+)?(:\d+\.[\d*]+\.[\d*]+)?")
+
+
+def load_tfds(name: str, data_dir: Path | None, progress: bool, settings: Settings) -> Dataset:
+    if name in SOURCES:
+        return load_named(name, data_dir, progress, settings)
+    with _explaining(name):
+        builder = _builder(name, data_dir)
+        x_key, y_key, classes = _supervised(name, builder.info)
+        if not builder.is_prepared():
+            _prepare(builder, data_dir, progress)
+        splits = builder.info.splits
+        if "train" not in splits:
+            raise DataError(f"tfds:{name} has no train split, only {listed(list(splits))}.")
+
+        def examples(split: str) -> Examples:
+            x, y = _read(builder.as_data_source(split), x_key, y_key, name, progress)
+            return Examples(x, Column(y_key, "exact", y, classes))
+
+        train, test, notes = examples("train"), None, []
+        # Some sets keep their test labels secret, as -1.
+        for split in (split for split in ("test", "validation") if split in splits):
+            if not (candidate := examples(split)).y.empty.all():
+                test = candidate
+                notes.append(f"The test rows are the split {split!r}.")
+                break
+    return build(f"tfds:{name}", train, test, settings, notes)
+
+
+@contextmanager
+def _explaining(name: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError:
+        raise
+    except ImportError as error:
+        if "tensorflow" in str(error).lower():
+            advice = "TensorFlow: pip install 'voptim[tensorflow]'"
+        else:
+            advice = f"another package: {error}"
+        raise DataError(f"Preparing tfds:{name} needs {advice}") from error
+    except Exception as error:  # Each builder is its own code, with its own errors.
+        raise DataError(
+            f"tfds:{name} could not be loaded: {type(error).__name__}: {error}\nOffline, put its "
+            f"original files in DIR/{name.partition('/')[0]} and pass --data-dir DIR."
+        ) from error
+
+
+def _builder(name: str, data_dir: Path | None) -> Any:
+    """Prefer a set that is already prepared: in --data-dir, or in the library's own folder."""
+    from tensorflow_datasets.core import constants, naming, read_only_builder, registered
+
+    if not (match := _NAME.fullmatch(name)):
+        raise DataError(f"{name!r} is not of the form NAME, NAME/CONFIG or NAME:1.0.0.")
+    ours = cache_folder() / "tfds"
+    for folder in filter(None, (data_dir, ours, constants.DATA_DIR)):
+        with suppress(registered.DatasetNotFoundError):
+            return read_only_builder.builder_from_files(name, data_dir=folder)
+    # tfds.builder would look an unknown name up on the network.
+    try:
+        builder_class = registered.imported_builder_cls(match[1])
+    except registered.DatasetNotFoundError as error:
+        raise DataError(f"tensorflow-datasets has no data set {match[1]!r}.") from error
+    _, options = naming.parse_builder_name_kwargs(name)
+    return builder_class(data_dir=ours, file_format="array_record", **options)  # pyright: ignore
+
+
+def _supervised(name: str, info: Any) -> tuple[str, str, tuple[str, ...]]:
+    """The keys of the input and the label, and the class names."""
+    from tensorflow_datasets.core import features
+
+    keys = info.supervised_keys or ("image", "label")
+    x, y = (
+        info.features[k] if isinstance(k, str) and k in info.features else None for k in keys[:2]
+    )
+    if not isinstance(y, features.ClassLabel):
+        raise DataError(f"tfds:{name} is not a classification set: it has no class label.")
+    if not isinstance(x, features.Image | features.Tensor) or np.dtype(x.np_dtype).kind in "OSU":
+        raise DataError(f"The input of tfds:{name} is not one image or array of numbers.")
+    uses = Counter(y.names)
+    classes = (label if uses[label] == 1 else f"{label} ({i})" for i, label in enumerate(y.names))
+    return keys[0], keys[1], tuple(classes)
+
+
+def _prepare(builder: Any, data_dir: Path | None, progress: bool) -> None:
+    from tensorflow_datasets.core.download import DownloadConfig
+
+    # A folder for each set: MNIST and its imitators give their files the same names.
+    manual_dir = data_dir / builder.name if data_dir else None
+    config = DownloadConfig(manual_dir=manual_dir, try_download_gcs=False)
+    stream = sys.stderr if progress else io.StringIO()
+    with impatient(SILENCE_SECONDS), redirect_stdout(stream), redirect_stderr(stream):
+        builder.download_and_prepare(download_config=config)
+
+
+def _read(
+    source: Any, x_key: str, y_key: str, name: str, progress: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    from tqdm import tqdm
+
+    first = np.asarray(source[0][x_key])
+    require_memory(len(source) * (first.nbytes + 4 * first.size), f"tfds:{name}")
+    x, y = np.empty((len(source), *first.shape), first.dtype), np.empty(len(source), np.int64)
+    for row, example in enumerate(tqdm(source, name, leave=False, disable=not progress or None)):
+        if np.shape(example[x_key]) != first.shape:
+            raise DataError(
+                f"The examples of tfds:{name} differ in size ({first.shape}, "
+                f"{np.shape(example[x_key])}), and a dense net needs one."
+            )
+        x[row], y[row] = example[x_key], example[y_key]
+    return x, y

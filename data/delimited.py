@@ -1,0 +1,204 @@
+"""CSV and TSV. chardet finds the encoding, CleverCSV the separator, and pandas reads the cells."""
+
+import csv
+import io
+import os
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+import chardet
+import clevercsv
+import numpy as np
+import pandas as pd
+
+from .errors import DataError, counted
+from .files import ReaderOptions, reading
+from .grid import SAMPLE_ROWS, Grid, Row, find_header, refusing_totals
+from .spelling import NO_VALUE, could_be_number, decimal_mark, reads_two_ways
+
+HEAD_CHARACTERS = 2**17
+BLOCK_CHARACTERS = 2**22
+_THREADS = min(4, os.cpu_count() or 1)
+# What Excel and Windows write. Given every encoding, chardet takes a short "café" for Hebrew.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
+
+
+@dataclass(frozen=True)
+class _Block:
+    first_line: int
+    line_count: int
+    content: bytes  # Whole rows in UTF-8, after one blank line.
+
+
+@dataclass(frozen=True)
+class _Layout:
+    path: Path
+    separator: str
+    decimal: str | None
+    names: list[str]
+
+    @property
+    def width(self) -> int:
+        """Without the nameless columns that a separator at the end of each line makes."""
+        return 1 + max(position for position, name in enumerate(self.names) if name)
+
+
+def open_delimited(path: Path, options: ReaderOptions) -> Grid:
+    notes: list[str] = []
+    with reading(path, "CSV"):
+        encoding = options.encoding or _encoding(path, notes)
+        first = next(_blocks(path, encoding, 1, HEAD_CHARACTERS), None)
+        head = first.content[1:].decode() if first else ""
+        separator = options.separator or _separator(head)
+        rows = list(islice(_rows(head, separator), SAMPLE_ROWS))
+    if not options.separator:
+        _refuse_two_separators(path, separator, rows)
+    names, sample = find_header(rows, options.header, str(path), "line", notes)
+    decimal = options.decimal or decimal_mark(cell.strip() for _, row in sample for cell in row)
+    if decimal is None and separator == ";":
+        _refuse_doubtful_points(path, names, sample)
+    layout = _Layout(path, separator, decimal, names)
+
+    def chunks(as_text: Collection[int]) -> Iterator[pd.DataFrame]:
+        # pandas would take "true" for a Boolean, and "007" for 7 in a chunk that has no words.
+        worded = {i for _, row in sample for i, cell in enumerate(row) if _is_word(cell)}
+        parse = partial(_parse, layout, worded.union(as_text))
+        with reading(path, "CSV"):
+            blocks = _blocks(path, encoding, sample[0][0], BLOCK_CHARACTERS)
+            yield from refusing_totals(_in_threads(parse, blocks), str(path), "line")
+
+    estimate = path.stat().st_size * (head.count("\n") + 1) // len(head)
+    has_header = options.header is not False
+    return Grid(str(path), "line", names, sample, estimate, decimal, chunks, notes, has_header)
+
+
+def _encoding(path: Path, notes: list[str]) -> str:
+    with path.open("rb") as file:
+        found = chardet.detect(file.read(HEAD_CHARACTERS), include_encodings=_ENCODINGS)["encoding"]
+    if found == "Windows-1252":
+        notes.append(f"{path.name} is read as {found}. Pass --encoding if its text looks wrong.")
+    return found if found and found != "ascii" else "utf-8"  # Only the start was seen.
+
+
+def _separator(head: str) -> str:
+    lines = "\n".join(head.replace("\0", "").split("\n")[:40])
+    dialect = clevercsv.Sniffer().sniff(lines, delimiters=[",", ";", "\t", "|"])
+    return (dialect and dialect.delimiter) or ","
+
+
+def _is_word(cell: str) -> bool:
+    return cell not in NO_VALUE and not could_be_number(cell)
+
+
+def _refuse_two_separators(path: Path, separator: str, rows: list[Row]) -> None:
+    """'mass, kg;size' above '1,5;2' is a tidy table with either separator."""
+    for other in {";", "\t"} - {separator}:
+        if rows and all(other in "".join(cells) for _, cells in rows if cells):
+            raise DataError(
+                f"{path}: every line has both {separator!r} and {other!r}. Pass --separator."
+            )
+
+
+def _refuse_doubtful_points(path: Path, names: list[str], sample: list[Row]) -> None:
+    """Semicolons come from countries where 1.234 is over a thousand."""
+    for line, cells in sample:
+        for name, cell in zip(names, cells, strict=False):
+            if reads_two_ways(cell):
+                raise DataError(
+                    f"{path}, line {line}, column {name!r}: {cell!r} can be read in two ways. "
+                    "Pass --decimal . or --decimal , to say which mark is the decimal one."
+                )
+
+
+def _blocks(path: Path, encoding: str, line: int, size: int) -> Iterator[_Block]:
+    """Cut the file, from `line` on, between rows: pandas alone is either slow or twice as big."""
+    with path.open(encoding=encoding, errors="surrogateescape") as file:
+        deque(islice(file, line - 1), maxlen=0)
+        while text := file.read(size):
+            pieces = ["\n", text, file.readline()]
+            quotes = (text.count('"') if '"' in text else 0) + pieces[-1].count('"')
+            while quotes % 2 and (more := file.readline()):
+                pieces.append(more)
+                quotes += more.count('"')
+            text = "".join(pieces)
+            try:
+                content = text.encode()
+            except UnicodeEncodeError as error:
+                line += text.count("\n", 1, error.start)
+                raise DataError(
+                    f"{path}, line {line} is not {encoding} text. Pass --encoding "
+                    "(cp1252 for Excel on Windows), or save the file as CSV UTF-8."
+                ) from error
+            ends = np.count_nonzero(np.frombuffer(content, np.uint8, offset=1) == ord("\n"))
+            yield _Block(line, int(ends) + (not text.endswith("\n")), content)
+            line += int(ends)
+
+
+def _in_threads(
+    parse: Callable[[_Block], pd.DataFrame], blocks: Iterable[_Block]
+) -> Iterator[pd.DataFrame]:
+    """Like Executor.map, which would read the whole file ahead."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        running = deque()
+        for block in blocks:
+            running.append(pool.submit(parse, block))
+            if len(running) > _THREADS:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
+
+
+def _parse(layout: _Layout, as_text: Collection[int], block: _Block) -> pd.DataFrame:
+    columns = range(len(layout.names))
+    try:
+        chunk = pd.read_csv(
+            io.BytesIO(block.content),
+            sep=layout.separator,
+            decimal=layout.decimal or ".",
+            header=None,
+            names=columns,
+            dtype=dict.fromkeys(as_text, object),
+            keep_default_na=False,
+            na_values={column: [""] if column in as_text else NO_VALUE for column in columns},
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+        ).iloc[1:]  # The blank line is there because pandas does not check a first row's length.
+    except pd.errors.ParserError as error:
+        lines, _ = _checked_rows(layout, block)
+        raise DataError(f"{layout.path}, line {lines[-1]}: a quote is never closed.") from error
+    # pandas pads a short row without a word, and counts rows, not lines.
+    if len(chunk) != block.line_count or pd.isna(chunk[layout.width - 1].to_numpy()).any():
+        lines, filled = _checked_rows(layout, block)
+        return chunk.set_axis(lines).loc[filled]
+    return chunk.set_axis(block.first_line + np.arange(len(chunk)))
+
+
+def _checked_rows(layout: _Layout, block: _Block) -> tuple[list[int], list[bool]]:
+    """Each row's first line, and whether it holds anything. Refuses a row of the wrong length."""
+    lines, filled = [], []
+    for line, cells in _rows(block.content[1:].decode(), layout.separator, block.first_line):
+        lines.append(line)
+        filled.append(any(map(str.strip, cells)))
+        if len(cells) > len(layout.names) or (filled[-1] and len(cells) < layout.width):
+            raise DataError(
+                f"{layout.path}, line {line} has {counted(len(cells), 'cell')}, not "
+                f"{layout.width}. Look for a missing or extra {layout.separator!r} or quote."
+            )
+    return lines, filled
+
+
+def _rows(text: str, separator: str, line: int = 1) -> Iterator[Row]:
+    lines = io.StringIO(text)
+    for first in lines:
+        if '"' in first:
+            reader = csv.reader(chain([first], lines), delimiter=separator, skipinitialspace=True)
+            yield line, next(reader)
+            line += reader.line_num
+        else:
+            yield line, first.rstrip("\n").split(separator)
+            line += 1
