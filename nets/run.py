@@ -42,6 +42,7 @@ class Place:
 class Run:
     net: DeepNet
     optimizer: VOptimizer
+    epochs: int
     settings: dict[str, Any]
     early_stopping: EarlyStopping
     callbacks: list[Callback]
@@ -66,6 +67,7 @@ class Run:
         return {
             "net": self.net.state_dict(),
             "optimizer": self.optimizer.state_dict(),
+            "epochs": self.epochs,
             "settings": self.settings,
             "first_options": self.first_options,
             "last_options": to_plain(self.optimizer.options, progress=False),
@@ -76,7 +78,7 @@ class Run:
             "callbacks": [state for each in self.callbacks if (state := each.state_dict())],
         }
 
-    def resume(self, saved: Mapping[str, Any], epochs: int) -> None:
+    def resume(self, saved: Mapping[str, Any]) -> None:
         """Carry on from a `state_dict`, or name the way in which this run differs from it."""
         stateful = [each for each in self.callbacks if each.state_dict()]
         try:
@@ -84,20 +86,38 @@ class Run:
                 raise ValueError("the file holds a net alone")
             require_same("the net's", saved["net"]["settings"], self.net.settings)
             require_same("the setting", saved["settings"], self.settings)
+            first, state = saved["first_options"], saved["optimizer"]
+            if self.epochs > saved["epochs"] and _is_stretched(first, self.first_options):
+                first = first | {"schedule": self.first_options["schedule"]}
+                longer = {"schedule": to_plain(self.optimizer.schedule)}
+                state = state | {"options": state["options"] | longer}
             if self.first_options != saved["last_options"]:  # A callback may have changed them.
-                require_same("the option", saved["first_options"], self.first_options)
+                require_same("the option", first, self.first_options)
             if len(saved["callbacks"]) != len(stateful):
                 raise ValueError(f"it had {len(saved['callbacks'])} callbacks with state")
             place = Place(**saved["place"])
-            if (begun := place.epoch + bool(place.row)) > epochs:
-                raise ValueError(f"it has reached epoch {begun}, past epochs={epochs}")
-            self.optimizer.load_state_dict(saved["optimizer"])
+            if (begun := place.epoch + bool(place.row)) > self.epochs:
+                raise ValueError(f"it has reached epoch {begun}, past epochs={self.epochs}")
+            self.optimizer.load_state_dict(state)
         except ValueError as error:
             raise ValueError(f"cannot resume: {error}") from None
         self.net.load_state_dict(saved["net"])
-        self.place, self.first_options = place, saved["first_options"]
+        self.place, self.first_options = place, first
         self.history.update(saved["history"])
         self.history.seconds = saved["seconds"]
         self.early_stopping = EarlyStopping(**saved["early_stopping"])
-        for callback, state in zip(stateful, saved["callbacks"], strict=True):
-            callback.load_state_dict(state)
+        for callback, own in zip(stateful, saved["callbacks"], strict=True):
+            callback.load_state_dict(own)
+
+
+def _is_stretched(old_options: Mapping[str, Any], new_options: Mapping[str, Any]) -> bool:
+    """Whether the two schedules differ, and only in their lengths."""
+
+    def outline(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        lengths = ("steps", "milestones", "every", "period")
+        return {name: outline(item) for name, item in value.items() if name not in lengths}
+
+    old, new = old_options["schedule"], new_options["schedule"]
+    return old != new and outline(old) == outline(new)

@@ -1,6 +1,5 @@
 """`train`: the one training loop."""
 
-import functools
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -8,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from ..optim import VOptimizer, thread_count, thread_limit
+from ..optim import VOptimizer
 from ..optim.gradients import norm
 from ..optim.memory import aligned_zeros
 from ..optim.options import Count, NonNegative, Whole, checked
@@ -21,6 +19,7 @@ from .inputs import is_finite, require_memory, row_weights
 from .interrupts import HeldSignals
 from .kernels import take_rows
 from .net import DeepNet
+from .pools import one_pool
 from .run import Diverged, History, Run
 
 Examples = tuple[np.ndarray, np.ndarray]
@@ -86,7 +85,7 @@ def train(
     require_memory(2 * rows * sum(net.widths) * x.itemsize, f"a batch of {rows:,} rows")
 
     watchers = [each if isinstance(each, Callback) else EachEpoch(each) for each in callbacks]
-    run = Run(net, optimizer, settings, EarlyStopping(patience, min_delta), watchers)
+    run = Run(net, optimizer, epochs, settings, EarlyStopping(patience, min_delta), watchers)
     if checkpoint is not None:
         settings["weights"] = digest(weights)
         for name, pair in {"training": (x, targets), **held_out}.items():
@@ -94,7 +93,7 @@ def train(
         if (path := checkpoint_path(checkpoint)).exists():
             if not resume:
                 raise FileExistsError(f"{path} exists: resume that run, or save somewhere else")
-            run.resume(read_checkpoint(path), epochs)
+            run.resume(read_checkpoint(path))
 
     def save() -> None:
         if checkpoint is not None:
@@ -102,7 +101,7 @@ def train(
             write_checkpoint(checkpoint, run.state_dict() | {"extra": extra})
 
     # Overflow needs no warning from NumPy, since it ends in Diverged.
-    with HeldSignals() as signals, thread_limit(_blas_threads()), np.errstate(all="ignore"):
+    with HeldSignals() as signals, one_pool(), np.errstate(all="ignore"):
         try:
             while run.epoch < epochs and not (run.stopping or run.early_stopping.is_due):
                 _take_steps(run, x, targets, weights, signals)
@@ -205,11 +204,3 @@ def _examples(net: DeepNet, name: str, pair: Any) -> Examples:
         return net.examples(*pair)
     except ValueError as error:
         raise ValueError(f"in the {name} set, {error}") from None
-
-
-_blas = functools.cache(lambda: ThreadpoolController().select(user_api="blas"))
-
-
-def _blas_threads() -> int:
-    """A limit set through threadpoolctl holds for our threads too."""
-    return min([thread_count(), *(pool.num_threads or 1 for pool in _blas().lib_controllers)])
