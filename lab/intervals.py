@@ -13,7 +13,7 @@ def pair_count(optimizers: int) -> int:
 
 
 def paired_interval(differences: Sequence[float], comparisons: int) -> tuple[float, float]:
-    """Bounds on the mean difference, widened (Bonferroni) so that `comparisons` of them all hold."""
+    """Bounds on the mean, widened (Bonferroni) so that `comparisons` of them hold at once."""
     from scipy.special import stdtrit
 
     count = len(differences)

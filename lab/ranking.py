@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from decimal import ROUND_CEILING, Context
 from statistics import mean, median, stdev
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ Run = Mapping[str, Any]
 Row = dict[str, Any]
 LEADER, WORSE, UNCLEAR = "leader", "clearly worse", "no clear difference"
 NO_INTERVAL, NO_SETTING = "no interval", "all trials diverged"
+TARGET_SLACK = 0.1
 
 
 def runs_of(label: str, runs: Sequence[Run]) -> list[Run]:
@@ -35,12 +35,11 @@ def finals(runs: Sequence[Run], key: str) -> list[float]:
 
 
 def target_loss(results: "Results") -> float | None:
-    """The user's, or else the finished runs' median final training loss, rounded up to 3 digits."""
+    """The user's, or else one that most runs reach: a little above their median final loss."""
     if (given := results.config.get("target_loss")) is not None:
         return given
     losses = finals(results.runs, "train_loss")
-    rounding = Context(prec=3, rounding=ROUND_CEILING)
-    return float(rounding.create_decimal(str(median(losses)))) if losses else None
+    return float(f"{median(losses) * (1 + TARGET_SLACK):.3g}") if losses else None
 
 
 def rank(results: "Results") -> list[Row]:

@@ -76,7 +76,14 @@ class Results:
         write(FILE_NAME, json.dumps(stored, allow_nan=False).encode())
         self.folder = folder
         write("summary.csv", self._csv().encode(errors="replace"))
-        # PLOTS
+
+        from .plots import pictures
+        from .report import page
+
+        drawn = pictures(self)
+        for picture in drawn:
+            write(picture.file_name, picture.png)
+        write("report.html", page(self, drawn).encode(errors="replace"))
 
     def summary(self) -> list[Row]:
         """One dict for each optimizer, best first: the rows of summary.csv."""
@@ -97,6 +104,12 @@ class Results:
 
     def __repr__(self) -> str:
         return f"<Results of {len(self.runs)} runs: {', '.join(self.config['optimizers'])}>"
+
+    def _repr_html_(self) -> str:
+        from .plots import pictures
+        from .report import fragment
+
+        return fragment(self, pictures(self))
 
     def _csv(self) -> str:
         rows, text = self.summary(), io.StringIO()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .intervals import CONFIDENCE, pair_count
-from .ranking import Row, divergences, runs_of
+from .ranking import TARGET_SLACK, Row, divergences, runs_of
 
 if TYPE_CHECKING:
     from .results import Results
@@ -103,10 +103,10 @@ def speed_table(results: "Results", rows: list[Row]) -> Table:
         return Table("No run finished, so there is no target loss", columns, [])
     title = f"Speed to a training loss of {target:g}"
     if results.config.get("target_loss") is None:
-        title += " (the runs' median final loss, rounded up)"
-    note = "The loss is checked after each epoch. A diverged run is a miss."
+        title += f" ({TARGET_SLACK:.0%} above the runs' median final loss)"
+    note = "Checked after each epoch; a diverged run is a miss."
     if results.config["seeds"] > 1:
-        note += " Medians over all seeds, given if most reached the target."
+        note += " Medians over all seeds, if most got there."
     return Table(title, columns, [note])
 
 

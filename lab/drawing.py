@@ -1,0 +1,70 @@
+"""What all figures share: line styles, scales, and text that stays text."""
+
+from collections.abc import Sequence
+from statistics import median_low
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from .tables import printable
+
+# From Okabe and Ito's palette for colour-blind readers.
+BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#D5D5D5"
+COLOURS = (BLUE, VERMILION, "#009E73", "#000000", "#CC79A7", "#E69F00")
+MARKERS = ("o", "s", "^", "D", "v", "P", "*")
+DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+LONGEST_NAME = 28
+BLOWN_UP = 5
+"""A value this many times the typical one may be left off the scale."""
+
+
+def style(index: int) -> dict[str, Any]:
+    """Colour, marker and dashes all change, and their cycles differ, so no two lines match."""
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "marker": MARKERS[index % len(MARKERS)],
+        "linestyle": DASHES[index % len(DASHES)],
+        "markersize": 5,
+        "linewidth": 1.5,
+    }
+
+
+def short(name: str) -> str:
+    name, half = printable(name), LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    """To the right of the axes, where it hides nothing."""
+    placing: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handlelength": 3}
+    # The names go in afterwards, since Matplotlib before 3.10 drops those that start with "_".
+    box = axes.legend(handles, ["-"] * len(labels), frameon=False, fontsize=9, **placing)
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set(text=label, **LITERAL)
+
+
+def tidy(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#EEEEEE")
+    axes.set_axisbelow(True)
+
+
+def ceiling(series: Sequence[Sequence[float]], typical: Sequence[float]) -> float:
+    """The highest value worth showing. Values that fall further earn more room above."""
+    values = [value for each in series for value in each]
+    middle, lowest = median_low(typical), min(values)
+    if middle <= 0:
+        return max(values)
+    limit = middle * max(BLOWN_UP, middle / lowest if lowest > 0 else 1)
+    return max(value for value in values if value <= limit)
+
+
+def plain_log_ticks(axis: Axis, ratio: float) -> None:
+    """Write 0.2, not 2×10⁻¹, which also saves starting the maths typesetter."""
+    steps = (1, 1.5, 2, 3, 5, 7) if ratio < 12 else (1, 2, 5) if ratio < 300 else (1,)
+    axis.set_major_locator(LogLocator(subs=steps))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())

@@ -1,0 +1,46 @@
+"""Results as HTML: a page that needs no other file, and a fragment for notebooks."""
+
+import base64
+import functools
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jinja2
+
+from .method import method, settings_by_optimizer
+from .plots import Picture
+from .tables import tables
+
+if TYPE_CHECKING:
+    from .results import Results
+
+
+def page(results: "Results", pictures: Sequence[Picture]) -> str:
+    return _template("report.html").render(
+        config=results.config,
+        versions=results.versions,
+        tables=tables(results),
+        pictures=pictures,
+        method=method(results),
+        settings=settings_by_optimizer(results),
+    )
+
+
+def fragment(results: "Results", pictures: Sequence[Picture]) -> str:
+    return _template("findings.html").render(tables=tables(results), pictures=pictures)
+
+
+@functools.cache
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["json"] = functools.partial(json.dumps, ensure_ascii=False)
+    return environment.get_template(name)

@@ -1,0 +1,74 @@
+"""Dot plots of the ranking, with one line for each optimizer."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .drawing import BLUE, LITERAL, VERMILION, ceiling, short, tidy
+from .intervals import CONFIDENCE
+from .ranking import LEADER, WORSE, Row, finals, runs_of
+
+if TYPE_CHECKING:
+    from .results import Results
+
+
+def draw_ranking(results: "Results", rows: Sequence[Row]) -> Figure:
+    loss = f"{results.split}_loss"
+    seeds = [finals(runs_of(row["optimizer"], results.runs), loss) for row in rows]
+    means, untuned = ([row.get(key) for row in rows] for key in (loss, f"default_{loss}"))
+    known = [value for value in means + untuned if value is not None]
+    high = ceiling([*seeds, known], [value for value in means if value is not None])
+    figure, axes = _lines(rows, f"{results.split} loss (lower is better)")
+
+    def dots(values: Sequence[Sequence[Any]], marker: str, label: str, **look: Any) -> None:
+        points = [(x, y) for y, each in enumerate(values) for x in each if x is not None]
+        if inside := [(x, y) for x, y in points if x <= high]:
+            axes.plot(*zip(*inside, strict=True), marker, label=label, **look)
+        for y in {y for x, y in points if x > high}:
+            _off_scale(axes, y, **look)
+
+    tuned = results.config["tune"]
+    dots([[x] for x in untuned], "s", "untuned", color=VERMILION, fillstyle="none")
+    dots([[x] for x in means], "o", "tuned" if tuned else "mean", color=BLUE)
+    if results.config["seeds"] > 1:
+        dots(seeds, "|", "each seed", color="black", markersize=11, markeredgewidth=0.7)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    return figure
+
+
+def draw_differences(results: "Results", rows: Sequence[Row]) -> Figure:
+    title = f"{results.split} loss minus the leader's, with {CONFIDENCE:.0%} intervals"
+    figure, axes = _lines(rows, title)
+    highs = [row["difference_high"] for row in rows if row["difference_high"] is not None]
+    high = ceiling([highs], highs)
+    axes.axvline(0, color="black", linewidth=0.8)
+    for y, row in enumerate(rows):
+        if row["verdict"] == LEADER:
+            axes.plot(0, y, "D", color="black")
+        elif row["difference_high"] is not None and row["difference"] > high:
+            _off_scale(axes, y, color=BLUE)
+        elif row["difference_high"] is not None:
+            axes.plot([row["difference_low"], row["difference_high"]], [y, y], "|-", color=BLUE)
+            face = BLUE if row["verdict"] == WORSE else "white"
+            axes.plot(row["difference"], y, "o", color=BLUE, markerfacecolor=face)
+    return figure
+
+
+def _lines(rows: Sequence[Row], across: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(7.5, 1.3 + 0.3 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    places = range(len(rows))
+    axes.set_yticks(places, [short(row["optimizer"]) for row in rows], **LITERAL)
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=across)
+    verdicts = axes.secondary_yaxis("right")
+    verdicts.set_ticks(places, [row["verdict"] for row in rows], fontsize=9)
+    verdicts.tick_params(length=0, pad=10)
+    verdicts.spines["right"].set_visible(False)
+    tidy(axes)
+    return figure, axes
+
+
+def _off_scale(axes: Axes, y: int, **look: Any) -> None:
+    axes.plot(1, y, ">", transform=axes.get_yaxis_transform(), clip_on=False, **look)
