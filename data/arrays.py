@@ -80,4 +80,5 @@ def _examples(x: Any, y: ArrayLike, y_name: str, like: Examples | None = None) -
         from .reading import table_in_memory
 
         x = table_in_memory(x, like.x.kinds if like and isinstance(like.x, Table) else None)
-    return Examples(x if is_table else as_array(x), target_column(as_array(y), y_name))
+    as_array(y)  # Refuses ragged rows.
+    return Examples(x if is_table else as_array(x), target_column(y, y_name))

@@ -90,7 +90,7 @@ def build(
         notes += [f"Test data: {note}" for note in test_notes]
 
     def prepared(x: Matrix, y: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        targets = target_scaler.apply(y, rows, dtype) if target_scaler else y[rows]
+        targets = target_scaler.apply(y, rows, dtype) if target_scaler else y[rows].astype(np.int64)
         return scaler.apply(x, rows, dtype), targets
 
     training, validation = prepared(x, y, rows), prepared(x, y, validation_rows)
@@ -126,7 +126,7 @@ def _classes(train: Examples, rows: np.ndarray, notes: list[str]) -> tuple[Any, 
     classes = labels.categories_in(rows)
     if len(classes) < 2:
         raise DataError(
-            f"The target {labels.name!r} is {classes[0]!r} in every row, so there is nothing to "
+            f"The target {labels.name!r} is {listed(classes)} in every row, so there is nothing to "
             "learn. Choose another --target."
         )
     notes.append(f"There are {len(classes):,} classes: {listed(classes)}.")

@@ -98,7 +98,8 @@ def _supervised(name: str, info: Any) -> tuple[str, str, tuple[str, ...]]:
     )
     if not isinstance(y, features.ClassLabel):
         raise DataError(f"tfds:{name} is not a classification set: it has no class label.")
-    if not isinstance(x, features.Image | features.Tensor) or np.dtype(x.np_dtype).kind in "OSU":
+    is_array = isinstance(x, features.Image | features.Tensor)
+    if not is_array or np.dtype(info.features[keys[0]].np_dtype).kind in "OSU":
         raise DataError(f"The input of tfds:{name} is not one image or array of numbers.")
     uses = Counter(y.names)
     classes = (label if uses[label] == 1 else f"{label} ({i})" for i, label in enumerate(y.names))

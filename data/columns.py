@@ -30,7 +30,7 @@ class ColumnReader:
         self.name, self._decimal = name, decimal
         self._kind: Kind | None = kind
         # One array for the whole column: joining pieces would need the memory twice.
-        self._numbers = np.empty(rows + rows // 8)
+        self._numbers = np.empty(rows + rows // 50)
         self._rows = 0
         self._others: list[tuple[int, np.ndarray, np.ndarray]] = []  # Start, codes, their cells.
 

@@ -2,13 +2,11 @@
 
 import csv
 import io
-import os
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import chardet
@@ -20,10 +18,10 @@ from .errors import DataError, counted
 from .files import ReaderOptions, reading
 from .grid import SAMPLE_ROWS, Grid, Row, find_header, refusing_totals
 from .spelling import NO_VALUE, could_be_number, decimal_mark, reads_two_ways
+from .threads import in_threads
 
 HEAD_CHARACTERS = 2**17
 BLOCK_CHARACTERS = 2**22
-_THREADS = min(4, os.cpu_count() or 1)
 # What Excel and Windows write. Given every encoding, chardet takes a short "café" for Hebrew.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 
@@ -65,12 +63,10 @@ def open_delimited(path: Path, options: ReaderOptions) -> Grid:
     layout = _Layout(path, separator, decimal, names)
 
     def chunks(as_text: Collection[int]) -> Iterator[pd.DataFrame]:
-        # pandas would take "true" for a Boolean, and "007" for 7 in a chunk that has no words.
-        worded = {i for _, row in sample for i, cell in enumerate(row) if _is_word(cell)}
-        parse = partial(_parse, layout, worded.union(as_text))
+        parse = partial(_parse, layout, _worded_columns(sample).union(as_text))
         with reading(path, "CSV"):
             blocks = _blocks(path, encoding, sample[0][0], BLOCK_CHARACTERS)
-            yield from refusing_totals(_in_threads(parse, blocks), str(path), "line")
+            yield from refusing_totals(in_threads(parse, blocks), str(path), "line")
 
     estimate = path.stat().st_size * (head.count("\n") + 1) // len(head)
     has_header = options.header is not False
@@ -91,14 +87,20 @@ def _separator(head: str) -> str:
     return (dialect and dialect.delimiter) or ","
 
 
-def _is_word(cell: str) -> bool:
-    return cell not in NO_VALUE and not could_be_number(cell)
+def _worded_columns(sample: list[Row]) -> set[int]:
+    """pandas would take "true" for a Boolean, "NA" for a gap and "007", among numbers, for 7."""
+    worded = set()
+    for position, column in enumerate(zip_longest(*(cells for _, cells in sample), fillvalue="")):
+        values = set(column).difference(NO_VALUE)
+        if any(column) and not (values and all(map(could_be_number, values))):
+            worded.add(position)
+    return worded
 
 
 def _refuse_two_separators(path: Path, separator: str, rows: list[Row]) -> None:
     """'mass, kg;size' above '1,5;2' is a tidy table with either separator."""
     for other in {";", "\t"} - {separator}:
-        if rows and all(other in "".join(cells) for _, cells in rows if cells):
+        if rows and all(other in "".join(cells) for _, cells in rows if any(cells)):
             raise DataError(
                 f"{path}: every line has both {separator!r} and {other!r}. Pass --separator."
             )
@@ -139,21 +141,9 @@ def _blocks(path: Path, encoding: str, line: int, size: int) -> Iterator[_Block]
             line += int(ends)
 
 
-def _in_threads(
-    parse: Callable[[_Block], pd.DataFrame], blocks: Iterable[_Block]
-) -> Iterator[pd.DataFrame]:
-    """Like Executor.map, which would read the whole file ahead."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        running = deque()
-        for block in blocks:
-            running.append(pool.submit(parse, block))
-            if len(running) > _THREADS:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
-
-
 def _parse(layout: _Layout, as_text: Collection[int], block: _Block) -> pd.DataFrame:
     columns = range(len(layout.names))
+    no_value = {column: [""] if column in as_text else NO_VALUE for column in columns}
     try:
         chunk = pd.read_csv(
             io.BytesIO(block.content),
@@ -163,9 +153,9 @@ def _parse(layout: _Layout, as_text: Collection[int], block: _Block) -> pd.DataF
             names=columns,
             dtype=dict.fromkeys(as_text, object),
             keep_default_na=False,
-            na_values={column: [""] if column in as_text else NO_VALUE for column in columns},
+            na_values=no_value if as_text else NO_VALUE,
             skip_blank_lines=False,
-            skipinitialspace=True,
+            skipinitialspace=b" " in block.content,  # It slows the parser by a quarter.
             low_memory=False,
         ).iloc[1:]  # The blank line is there because pandas does not check a first row's length.
     except pd.errors.ParserError as error:

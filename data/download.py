@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-SILENCE_SECONDS = 5.0
+SILENCE_SECONDS = 5.0  # To connect. Once connected, a host may pause for twice as long.
 
 
 def download(urls: Sequence[str], folder: Path, *, progress: bool) -> None:
@@ -40,7 +40,7 @@ def impatient(seconds: float) -> Iterator[None]:
     """
     from tensorflow_datasets.core.download import downloader
 
-    timed = functools.partial(downloader._open_with_requests, timeout=seconds)
+    timed = functools.partial(downloader._open_with_requests, timeout=(seconds, 2 * seconds))
     with mock.patch.multiple(downloader, MAX_RETRIES=0, _open_with_requests=timed):
         yield
 

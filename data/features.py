@@ -46,6 +46,11 @@ def fit_features(table: Table, rows: np.ndarray, notes: list[str]) -> tuple[Feat
                 notes.append(f"Column {column.name!r} is one-hot: {listed(categories, 5)}.")
             elif column.kind == "date":
                 notes.append(f"Column {column.name!r} holds dates, used as a count of days.")
+            elif _counts_rows(column.values):
+                notes.append(
+                    f"Column {column.name!r} only counts the rows, which can give away a sorted "
+                    "target. Pass --ignore if it is an ID."
+                )
     return tuple(features)
 
 
@@ -71,6 +76,11 @@ class FeatureMatrix:
                 cells.take(rows, out=block[start], mode="clip")  # "raise" would copy twice.
             start += feature.width
         return block.T
+
+
+def _counts_rows(values: np.ndarray) -> bool:
+    spans_the_rows = len(values) >= 10 and values[-1] - values[0] == len(values) - 1
+    return bool(spans_the_rows and (np.diff(values) == 1).all())
 
 
 def _cells(table: Table, feature: Feature, notes: list[str]) -> np.ndarray:

@@ -93,7 +93,8 @@ def _sheet(path: Path, wanted: str | None, notes: list[str]) -> list[list[Any]]:
             names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         if not names:
             raise DataError(f"{path} has no sheet {wanted!r}, only {listed(workbook.sheet_names)}.")
-        sheet = max(map(workbook.get_sheet_by_name, names), key=lambda s: s.height * s.width)
+        loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        sheet = max(loaded, key=lambda sheet: sheet.height * sheet.width)
         if not wanted and len(workbook.sheet_names) > 1:
             notes.append(
                 f"Of the sheets {listed(workbook.sheet_names)}, only {sheet.name!r}, the largest, "

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from .errors import DataError, counted, listed
-from .spelling import as_text, could_be_number
+from .spelling import as_text, could_be_number, means_no_value
 
-SAMPLE_ROWS = 500
+SAMPLE_ROWS = 200
 Row = tuple[int, Sequence[Any]]  # Its line in the file, and its cells.
 
 
@@ -57,7 +57,8 @@ def find_header(
     start = next((index for index, (_, cells) in enumerate(rows) if is_wide(cells)), 0)
     line, cells = rows[start]
     names = [as_text(cell) for cell in cells] + [""] * (width - len(cells))
-    if header is None and _looks_like_data([name for name in names if name]):
+    below = rows[start + 1][1] if start + 1 < len(rows) else ()
+    if header is None and _looks_like_data(names, below):
         raise DataError(
             f"{source}, {unit} {line}: {listed(names, 4)} look like data, not column names. "
             "Pass --no-header if there are no names, or --header if these are the names."
@@ -92,7 +93,10 @@ def _filled(cells: Sequence[Any]) -> set[int]:
     return {i for i, cell in enumerate(cells) if not isinstance(cell, str) or cell.strip()}
 
 
-def _looks_like_data(names: list[str]) -> bool:
+def _looks_like_data(names: list[str], below: Sequence[Any]) -> bool:
+    """Whether there is a number above every number of the next row. 0, 1, 2, … are names."""
     numbers = [name for name in names if could_be_number(name)]
-    counts_up = len(numbers) > 2 and numbers == [str(i) for i in range(len(numbers))]
-    return 2 * len(numbers) >= len(names) and not counts_up
+    if not numbers or (len(numbers) > 1 and numbers == [str(i) for i in range(len(numbers))]):
+        return False
+    above = [name for name, cell in zip(names, below, strict=False) if could_be_number(cell)]
+    return all(could_be_number(name) or means_no_value(name) for name in above)

@@ -60,12 +60,12 @@ def read_columns(
     notes = list(grid.notes)
     if grid.decimal == ",":
         notes.append("Numbers are read with a decimal comma.")
-    lines = [np.arange(0)]
+    lines = [np.empty(0, np.uint32)]
     for chunk in grid.chunks(as_text):
         _check_nameless(grid, chunk, notes)
         for position, reader in readers.items():
             reader.add(chunk[position])
-        lines.append(np.asarray(chunk.index))
+        lines.append(np.asarray(chunk.index, np.uint32))
         if preview and _PREVIEW_ROWS <= sum(map(len, lines)) < grid.rows / 2:
             preview(_finished(grid, readers.values(), np.concatenate(lines), []))
             preview = None

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from .errors import DataError
 from .limits import require_memory
+from .threads import in_threads
 
 
 class Matrix(Protocol):
@@ -30,37 +31,25 @@ class Scaler:
 
     @classmethod
     def for_pixels(cls, x: Matrix, rows: np.ndarray) -> Self:
-        total = np.zeros(x.shape[1])
-        for _, block in _blocks(x, rows):
-            total += block.sum(axis=0, dtype=np.uint32)
-        mean = total / len(rows)
+        def sums(place: slice) -> np.ndarray:
+            return x[rows[place]].sum(axis=0, dtype=np.uint32)
+
+        mean = sum(in_threads(sums, _places(x, rows)), np.zeros(x.shape[1])) / len(rows)
         return cls(mean, mean, np.full_like(mean, 255))
 
     @classmethod
     @np.errstate(over="ignore", invalid="ignore")
     def standardising(cls, x: Matrix, rows: np.ndarray) -> Self:
-        # Sums are taken about one of the feature's own values. A large mean then costs no
-        # precision, and a constant feature has a spread of exactly zero.
-        origin, count, total, squares = np.zeros((4, x.shape[1]))
-        for _, block in _blocks(x, rows):
-            block = block.astype(np.float64, copy=False)
-            if not count.all():
-                origin = np.where(count, origin, np.nan_to_num(np.fmax.reduce(block)))
-            block -= origin
-            sums = block.sum(axis=0)
-            count += len(block)
-            if np.isnan(sums).any():
-                missing = np.isnan(block)
-                block[missing] = 0
-                count -= missing.sum(axis=0)
-                sums = block.sum(axis=0)
-            total += sums
-            squares += np.einsum("ij,ij->j", block, block)
+        count, mean, squares = np.zeros((3, x.shape[1]))
+        parts = in_threads(lambda place: _moments(x[rows[place]]), _places(x, rows))
+        for part_count, part_mean, part_squares in parts:
+            share, gap = part_count / np.maximum(count + part_count, 1), part_mean - mean
+            mean += share * gap
+            squares += part_squares + count * share * gap * gap
+            count += part_count
         if not np.isfinite(squares).all():
             raise DataError("Some values are too large to standardise (beyond about 1e150).")
-        count = np.maximum(count, 1)
-        mean = origin + total / count
-        spread = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
+        spread = np.sqrt(squares / np.maximum(count, 1))
         return cls(mean, mean, np.where(spread > 0, spread, 1))
 
     def sparing(self, features: np.ndarray | bool) -> Self:
@@ -68,31 +57,37 @@ class Scaler:
         offset, divisor = np.where(features, 0, self.offset), np.where(features, 1, self.divisor)
         return type(self)(self.fill, offset, divisor)
 
-    @np.errstate(over="ignore")
     def apply(self, x: Matrix, rows: np.ndarray, dtype: np.dtype) -> np.ndarray:
         require_memory(len(rows) * x.shape[1] * dtype.itemsize, f"An array of {len(rows):,} rows")
         result = np.empty((len(rows), x.shape[1]), dtype)
-        offset, divisor = self.offset.astype(dtype), self.divisor.astype(dtype)
-        for place, block in _blocks(x, rows):
-            out = result[place]
-            if block.dtype == np.uint8:  # Bytes need neither float64 nor any check.
-                out[...] = block
-                out -= offset
-                out /= divisor
-                continue
-            block = block.astype(np.float64, copy=False)
-            block -= self.offset
-            block /= self.divisor
-            out[...] = block
-            if not np.isfinite(out).all():
-                np.copyto(out, (self.fill - self.offset) / self.divisor, where=np.isnan(out))
-                if np.isinf(out).any():
-                    row = rows[place][np.isinf(out).any(axis=1)][0]
-                    raise DataError(f"Data row {row + 1} holds a value too large for {dtype}.")
+
+        def convert(place: slice) -> None:
+            if (row := self._convert(x[rows[place]], result[place])) is not None:
+                number = rows[place][row] + 1
+                raise DataError(f"Data row {number} holds a value too large for {dtype}.")
+
+        list(in_threads(convert, _places(x, rows)))
         return result
 
     def undo(self, scaled: np.ndarray) -> np.ndarray:
         return scaled * self.divisor + self.offset
+
+    @np.errstate(over="ignore")
+    def _convert(self, block: np.ndarray, out: np.ndarray) -> int | None:
+        """Scale `block` into `out`, and return the first row that overflowed, if any."""
+        if block.dtype == np.uint8:  # Bytes need neither float64 nor any check.
+            out[...] = block
+            out -= self.offset.astype(out.dtype)
+            out /= self.divisor.astype(out.dtype)
+            return None
+        block = block.astype(np.float64, copy=False)
+        block -= self.offset
+        block /= self.divisor
+        out[...] = block
+        if np.isfinite(out).all():
+            return None
+        np.copyto(out, (self.fill - self.offset) / self.divisor, where=np.isnan(out))
+        return next(map(int, np.flatnonzero(np.isinf(out).any(axis=1))), None)
 
 
 def float_type(dtype: DTypeLike) -> np.dtype:
@@ -101,9 +96,24 @@ def float_type(dtype: DTypeLike) -> np.dtype:
     return np.dtype(dtype)
 
 
-def _blocks(x: Matrix, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Copies of `x[rows]`, in pieces that fit the processor's cache."""
-    step = max(64, 2**17 // x.shape[1])
-    for start in range(0, len(rows), step):
-        place = slice(start, start + step)
-        yield place, x[rows[place]]
+@np.errstate(over="ignore", invalid="ignore")
+def _moments(block: np.ndarray) -> tuple[np.ndarray | int, np.ndarray, np.ndarray]:
+    """For each feature, NaN aside: the count, the mean and the sum of squares about the mean."""
+    block = block.astype(np.float64, copy=False)
+    # Sums are taken about one of the feature's own values. A large mean then costs no precision,
+    # and a constant feature has a spread of exactly zero.
+    origin = np.nan_to_num(np.fmax.reduce(block))
+    block -= origin
+    count, total = len(block), block.sum(axis=0)
+    if np.isnan(total).any():
+        missing = np.isnan(block)
+        block[missing] = 0
+        count, total = len(block) - missing.sum(axis=0), block.sum(axis=0)
+    shift = total / np.maximum(count, 1)
+    squares = np.einsum("ij,ij->j", block, block) - total * shift
+    return count, origin + shift, np.maximum(squares, 0)
+
+
+def _places(x: Matrix, rows: np.ndarray) -> Iterator[slice]:
+    step = max(64, 2**18 // x.shape[1])
+    return (slice(start, start + step) for start in range(0, len(rows), step))

@@ -25,7 +25,8 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 # $5, (5), 5%, 5 kg, 12:30, 31/01/2024, 31 Jan 2024, Jan 31, 2024
 _NEARLY_NUMBER = re.compile(
-    r"\W{0,3}\d[\d\W]*[^\d]{0,5}|(\d\d?\W)?[^\W\d]{3,9}\W(\d\d?\W+)?\d{4}|\d\d?-[^\W\d]{3}-\d\d"
+    r"\W{0,3}\d[\d\W]*\D{0,5}"
+    r"|(\d\d?\W)?(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\W[\d\W]+"
 )
 
 
@@ -60,7 +61,8 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
     for cell in cells:
         if isinstance(cell, str):
             marks = [mark for mark in ".," if _NUMBER[mark].fullmatch(cell.translate(_TO_ASCII))]
-            if len(marks) == 1:
+            # 10.100.100.200 is more likely an address than a sign of decimal commas.
+            if marks == ["."] or (marks == [","] and "," in cell):
                 proven.add(marks[0])
     return proven.pop() if len(proven) == 1 else None
 

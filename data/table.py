@@ -57,7 +57,7 @@ class Column:
         key = fold if self.kind == "text" else lambda category: category
         index = {key(category): code for code, category in enumerate(known)}
         codes = [index.get(key(category), UNSEEN) for category in self.categories]
-        return np.array([*codes, EMPTY], np.int64)[self.values]
+        return np.array([*codes, EMPTY], np.int32)[self.values]
 
 
 @dataclass

@@ -32,6 +32,11 @@ def load_table(
     settings: Settings,
 ) -> Dataset:
     grid = open_grid(path, options)
+    if len(grid.names) == 1:
+        raise DataError(
+            f"{path} has only one column, {grid.names[0][:60]!r}. It needs a target and a feature; "
+            "in a text file, check the --separator."
+        )
     ignored, exact = _spelt(grid, ignore), _spelt(grid, categorical)
     names = [name for name in grid.names if name and name not in ignored]
     if ignored:

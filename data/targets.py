@@ -22,10 +22,11 @@ class Choice:
 
 def target_column(y: ArrayLike, name: str = "y") -> Column:
     """Labels of any type, rows of one-hot labels, or one or more values per row."""
-    y = np.asarray(y)
+    # NumPy would turn the NaN in a list of words into the word "nan".
+    y = np.asarray(y, object if np.asarray(y).dtype.kind == "U" else None)
     if y.ndim == 2 and y.shape[1] == 1:
         y = y[:, 0]
-    if y.ndim == 1 and y.dtype.kind in "OUSb":
+    if y.ndim == 1 and y.dtype.kind in "OSb":
         return _from_objects(name, y.astype(str) if y.dtype.kind == "S" else y)
     if y.ndim not in (1, 2) or y.dtype.kind not in "iufb" or 0 in y.shape[1:]:
         raise DataError(
@@ -76,7 +77,7 @@ def as_labels(target: Column) -> Column:
         return target
     values = target.values.argmax(axis=1) if target.values.ndim == 2 else target.values
     labels, _ = np.unique(values[~target.empty], return_counts=True)
-    codes = np.where(target.empty, EMPTY, np.searchsorted(labels, values))
+    codes = np.where(target.empty, EMPTY, np.searchsorted(labels, values)).astype(np.int32)
     categories = tuple(int(label) if label % 1 == 0 else float(str(label)) for label in labels)
     return replace(target, kind="exact", values=codes, categories=categories)
 

@@ -1,0 +1,295 @@
+import datetime as dt
+import re
+import types
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from voptim.data import DataError, delimited, files, frames, load
+
+RNG = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "body_mass": RNG.normal(0, 3000, 30).round(2),
+        "city": ["Zürich", "Oslo", "New York"] * 10,
+        "born": [dt.date(2024, 1, day) for day in range(1, 31)],
+        "species": ["cat", "dog"] * 15,
+    }
+)
+EXPECTED = np.column_stack(
+    [
+        FRAME.body_mass,
+        pd.get_dummies(FRAME.city),
+        np.array(FRAME.born, "datetime64[D]").astype(int),
+    ]
+).astype(float)
+CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
+HEADER, *LINES = CLEAN.splitlines(keepends=True)
+RAW = {"scale": False, "test_fraction": 0, "dtype": np.float64}
+
+
+def with_line(number, line):
+    return "".join([HEADER, *LINES[: number - 2], line + "\n", *LINES[number - 2 :]])
+
+
+def with_masses(spell, **options):
+    return FRAME.assign(body_mass=FRAME.body_mass.map(spell)).to_csv(index=False, **options)
+
+
+def assert_is_the_clean_table(path, **options):
+    data = load(path, target="Species", **RAW, **options)
+    np.testing.assert_allclose(data.x_train, EXPECTED, rtol=1e-14)
+    assert data.class_names == ("cat", "dog") and data.y_train.tolist() == [0, 1] * 15
+    return data
+
+
+@pytest.fixture(params=["whole", "in blocks"])
+def any_block_size(request, monkeypatch):
+    if request.param == "in blocks":
+        monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 100)
+        monkeypatch.setattr(delimited, "SAMPLE_ROWS", 8)
+
+
+AS_PEOPLE_SAVE = {
+    "clean": CLEAN,
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no final line end": CLEAN.rstrip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "thousands": with_masses("{:,}".format),
+    "German thousands": with_masses(lambda x: f"{x:,}".translate({44: 46, 46: 44}), sep=";"),
+    "typographic minus": with_masses(lambda x: str(x).replace("-", "−")),
+    "padded": CLEAN.replace(",", " , "),
+    "quoted and spaced": FRAME.to_csv(index=False, quoting=1).replace(",", ", "),
+    "header in words": "Body Mass ,CITY, Born,SPECIES\n" + "".join(LINES),
+    "title": "Survey,,,\n,,,\n" + CLEAN,
+    "details above": "Source:,Ann\n\n# A comment\n" + CLEAN,
+    "blank rows": with_line(12, "\n  \n,,,") + ",,,\n\n",
+    "separator ends each line": CLEAN.replace("\n", ",\n"),
+    "row labels": FRAME.to_csv(),
+    "other spellings": HEADER + "".join(LINES[:-1]) + LINES[-1].upper().replace(" ", "\u00a0"),
+    "decomposed accent": CLEAN.replace("ü", "u\u0308", 1),
+}
+
+
+@pytest.mark.parametrize("variant", AS_PEOPLE_SAVE)
+def test_a_file_as_people_save_it(write, variant, any_block_size):
+    path = write(AS_PEOPLE_SAVE[variant])
+    assert_is_the_clean_table(path)
+    fitted = load(write(CLEAN, "clean.csv"), **RAW).preprocessing
+    np.testing.assert_allclose(fitted.read(path, report=print), EXPECTED, rtol=1e-14)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_what_windows_writes(write, encoding):
+    data = assert_is_the_clean_table(write(CLEAN, "TABLE.CSV", encoding))
+    assert "Zürich" in data.preprocessing.features[1].categories
+
+
+def test_another_encoding_far_down_is_named(write, monkeypatch):
+    monkeypatch.setattr(delimited, "HEAD_CHARACTERS", 30)
+    path = write("a,b\n" + "1,x\n2,y\n" * 20 + "3,é\n", encoding="cp1252")
+    with pytest.raises(DataError, match=r"line 42 is not utf-8.*--encoding"):
+        load(path)
+    assert load(path, encoding="cp1252").class_names == ("x", "y", "é")
+
+
+def test_parquet(tmp_path):
+    typed = FRAME.astype({"city": "category", "born": "datetime64[s]", "body_mass": "Float64"})
+    typed.set_axis([f"r{i}" for i in range(30)]).to_parquet(tmp_path / "table.parquet")
+    assert_is_the_clean_table(tmp_path / "table.parquet")
+    FRAME.assign(tags=[[1, 2]] * 30).to_parquet(tmp_path / "nested.parquet")
+    with pytest.raises(DataError, match="'tags' holds lists"):
+        load(tmp_path / "nested.parquet")
+    assert_is_the_clean_table(tmp_path / "nested.parquet", ignore=["tags"])
+
+
+def test_workbook(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"a": [1, "oops", 3], "b": [0, 1, 0]}).to_excel(book, sheet_name="Notes")
+        FRAME.to_excel(book, sheet_name="Data", startrow=3, startcol=1, index=False)
+        book.sheets["Data"]["A1"] = "Survey"
+        book.sheets["Data"]["B5"] = str(FRAME.body_mass[0])
+    assert "only 'Data'" in assert_is_the_clean_table(path).notes[0]
+    with pytest.raises(DataError, match="row 3, column 'a': 'oops' is not a number"):
+        load(path, sheet="notes")
+    with pytest.raises(DataError, match="no sheet 'Other'"):
+        load(path, sheet="Other")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("about 5,Oslo,2024-01-01,cat", "line 20, column 'body_mass': 'about 5' is not a number"),
+        ("inf,Oslo,2024-01-01,cat", "line 20, column 'body_mass': the number is infinite"),
+        ('"1,5",Oslo,2024-01-01,cat', "line 20, column 'body_mass': '1,5' .*--decimal"),
+        ("5,Oslo,01/02/2024,cat", "line 20, column 'born': '01/02/2024' is not a date"),
+        ("5,2024-01-01,cat", "line 20 has 3 cells, not 4"),
+        ("5,Oslo,NO,2024-01-01,cat", "line 20( has 5 cells|, column 5)"),
+        ('5,Oslo,2024-01-01,"cat', "line 20: a quote is never closed"),
+        ('5,"Os\nlo",2024-01-01,cat\nx,Oslo,2024-01-01,cat', "line 22, column 'body_mass'"),
+        (HEADER.strip(), "line 20, column 'body_mass'"),
+    ],
+)
+def test_a_bad_line_is_named(write, line, message, any_block_size):
+    with pytest.raises(DataError, match=message):
+        load(write(with_line(20, line)))
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "answer", "first"),
+    [
+        ("a;b\n1.234;x\n2.500;y\n", "line 2, column 'a'.*two ways", {"decimal": ","}, 1234),
+        ("a;b\n1,234;x\n2,500;y\n", "line 2, column 'a'.*two ways", {"decimal": ","}, 1.234),
+        ('a,b\n"1,234",x\n"2,500",y\n', "line 2, column 'a'.*--decimal", {"decimal": "."}, 1234),
+        ("5.1,x\n4.9,y\n", "line 1.*--no-header", {"header": False}, 5.1),
+        ("2019,b\n7,x\n8,y\n", "line 1.*--header", {"header": True}, 7),
+        ("m, kg;n, g\n1,5;2,5\n2,5;3,5\n", "--separator", {"separator": ";"}, 1.5),
+        ("a b\n1 x\n2 y\n", "--separator", {"separator": " "}, 1),
+    ],
+)
+def test_an_ambiguous_file_asks(write, text, message, answer, first):
+    with pytest.raises(DataError, match=message):
+        load(write(text))
+    assert load(write(text), **answer, **RAW).x_train[0, 0] == pytest.approx(first)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("", {}, "is empty"),
+        ("\n \n", {}, "is empty"),
+        (HEADER, {}, "no rows of data"),
+        (CLEAN, {"target": "kind"}, "no column 'kind'.*'species'"),
+        (CLEAN, {"ignore": ["town"]}, "no column 'town'"),
+        (CLEAN, {"target": "city", "ignore": ["City"]}, "cannot be ignored"),
+        (CLEAN, {"target": "born"}, "holds dates"),
+        (CLEAN, {"task": "regression"}, "needs numbers"),
+        (CLEAN, {"sheet": "Data"}, "--sheet does not apply"),
+        (CLEAN, {"encoding": "klingon"}, "unknown encoding"),
+        (CLEAN.replace("born", "City "), {}, "columns 2 and 3 are named"),
+        (CLEAN.replace("born", ""), {}, "line 2, column 3.*no column name"),
+        (with_masses("{} kg".format), {}, "line 2, column 'body_mass'.*looks like an amount"),
+        ("shop,n,sales\na,1,2.5\nb,2,3.5\nTotal,3,6\n", {}, "line 4: remove the 'Total' row"),
+    ],
+)
+def test_refusals(write, text, options, message):
+    with pytest.raises(DataError, match=message):
+        load(write(text), **options)
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.npz", "a.json"])
+def test_a_file_of_another_kind(write, name):
+    with pytest.raises(DataError, match=name):
+        load(write(CLEAN, name))
+
+
+def test_every_choice_is_told(write, any_block_size):
+    rows = [f"{i},person {chr(65 + i)}x,{i % 4},NA,,{'ab'[i % 2]}" for i in range(20)]
+    rows += ["20,Ann,,no,,a", "21,Bob,#N/A,,,B", "22,Cy,1,no,,", "23,Di,2,NA,,b."]
+    data = load(write("\n".join(["id,name,n,country,spare,label", *rows])), **RAW)
+    for expected in [
+        "The target is 'label', by its name",
+        "case and spacing are ignored: 'B = b'",
+        "Left out 1 row with no 'label' (first: line 24)",
+        "Only one row has the class 'b.' (first: line 25)",
+        "'id' only counts the rows",
+        "'name' is left out",
+        "'spare' is left out",
+        "'country' is one-hot: 'NA', 'no'",
+        "'n' has 2 empty cells (first: line 22), filled with the training mean",
+        "'country' has 1 empty cell (first: line 23), given no category",
+    ]:
+        assert expected in " ".join(data.notes)
+    np.testing.assert_allclose(data.x_train[20:22], [[20, 32 / 21, 0, 1], [21, 32 / 21, 0, 0]])
+
+
+def test_categories_as_written(write):
+    path = write("zip,y\n" + "01,a\n1,A\n3+,a\n" * 5)
+    data = load(path, categorical=["zip", "y"], **RAW)
+    assert data.class_names == ("A", "a") and np.array_equal(data.x_train[:3], np.eye(3))
+
+
+def test_an_address_does_not_change_the_decimal_mark(write):
+    path = write("a,host,y\n1.250,10.100.100.200,x\n2.500,10.100.100.201,y\n")
+    assert load(path, ignore=["host"], **RAW).x_train.tolist() == [[1.25], [2.5]]
+
+
+def test_labels_keep_their_zeros_and_digits(write):
+    for labels in [("007", "7"), ("90071992547409921", "90071992547409922")]:
+        assert load(write("a,y\n" + "1,{}\n2,{}\n".format(*labels) * 5)).class_names == labels
+
+
+def test_one_hot_features_are_not_scaled_and_know_only_training_rows(write):
+    test = write("species,born,city,body_mass\nDOG,2024-01-01,Rome,1\n", "test.csv")
+    data = load(write(CLEAN), test_file=test)
+    assert np.array_equal(data.x_train[:, 1:4], EXPECTED[:, 1:4])
+    assert data.y_test.tolist() == [1] and not data.x_test[0, 1:4].any()
+    assert re.search("Test data:.*'Rome' \\(first: line 2\\)", data.notes[-1])
+    with pytest.raises(DataError, match=r"lacks: 'fox' \(first: line 3\)"):
+        load(write(CLEAN), test_file=write(with_line(3, "1,Oslo,2024-01-01,fox"), "test.csv"))
+
+
+def test_predicting_matches_names_and_keeps_every_row(write):
+    fitted = load(write(CLEAN), **RAW).preprocessing
+    path = write("Born,id,CITY,Body Mass\n1970-01-03,a,oslo,2\n\n,b,,\n", "new.csv")
+    with pytest.warns(UserWarning, match="1 empty cell.*line 4"):
+        x = fitted.read(path)
+    np.testing.assert_allclose(x, [[2, 0, 1, 0, 2], EXPECTED.mean(axis=0) * [1, 0, 0, 0, 1]])
+    with pytest.raises(DataError, match="no column 'city', 'born'"):
+        fitted.read(write("body_mass\n1\n"))
+
+
+def test_predicting_without_a_header(write):
+    fitted = load(write("1,2,x\n3,4,y\n"), header=False, **RAW).preprocessing
+    assert fitted.read(write("5,6\n")).tolist() == [[5, 6]]
+
+
+@pytest.mark.parametrize("spell", [str, "row{}".format])
+def test_an_id_target_is_refused_before_the_end_is_read(write, monkeypatch, spell):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 50_000)
+    path = write("a,id\n" + "".join(f"1,{spell(i)}\n" for i in range(99_999)) + "1,2,3\n")
+    with pytest.raises(DataError, match="like an ID"):
+        load(path)
+
+
+def test_limits(write, tmp_path, monkeypatch):
+    with pytest.raises(DataError, match="1,500 different texts and the limit is 1,000"):
+        load(write("a,y\n" + "".join(f"item {i % 1500},{i % 2}\n" for i in range(4500))), **RAW)
+    with pytest.raises(DataError, match="limit is 10,000"):
+        load(write("a,y\n" + "".join(f"1,item {i % 10_001}\n" for i in range(30_003))))
+    FRAME.to_excel(tmp_path / "book.xlsx")
+    monkeypatch.setattr(frames, "MAX_WORKBOOK_BYTES", 100)
+    with pytest.raises(DataError, match="Save it as CSV"):
+        load(tmp_path / "book.xlsx")
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(available=100))
+    with pytest.raises(DataError, match="GB of memory"):
+        load(write(CLEAN))
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
+    with pytest.raises(DataError, match="the limit is"):
+        load(write(CLEAN))
+
+
+def test_a_table_longer_than_its_start_suggests(write, monkeypatch):
+    monkeypatch.setattr(delimited, "HEAD_CHARACTERS", 100)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 500)
+    text = "a,y\n" + f"0.{'0' * 200},0\n" + "".join(f"{i},{i % 2}\n" for i in range(1, 999))
+    assert load(write(text), **RAW).x_train[:, 0].tolist() == list(range(999))
+
+
+@given(st.integers(0, len(CLEAN)), st.integers(0, 5), st.text(',;"\n\r\t \0.a1é', max_size=4))
+def test_a_mangled_file_loads_or_is_refused_in_words(tmp_path_factory, place, cut, insert):
+    path = tmp_path_factory.mktemp("csv") / "mangled.csv"
+    path.write_bytes((CLEAN[:place] + insert + CLEAN[place + cut :]).encode())
+    try:
+        data = load(path)
+    except DataError as error:
+        assert "cannot be read as" not in str(error)
+    else:
+        assert np.isfinite(data.x_train).all() and len(data.x_train) + len(data.x_test) >= 28
