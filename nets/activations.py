@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..optim import fused
+from ..optim.tape import call
 from .layers import Layer
 
 _GELU_SCALE, _GELU_CUBIC = (2 / np.pi) ** 0.5, 0.044715
@@ -41,13 +42,15 @@ class ReLU(Activation):
         return dy
 
 
+_minus_size = fused(lambda _, x: -abs(x))
 _sigmoid_from_exp = fused(lambda e, x: (e if x < 0 else 1) / (1 + e))
 _sigmoid_backward = fused(lambda dy, y: dy * y * (1 - y))
 
 
 def sigmoid(x: np.ndarray, out: np.ndarray) -> np.ndarray:
     """1 / (1 + e⁻ˣ), by way of e^−|x|, which cannot overflow."""
-    _sigmoid_from_exp(np.exp(np.copysign(x, -1, out=out), out=out), x)
+    _minus_size(out, x)
+    _sigmoid_from_exp(call(np.exp, out, out), x)
     return out
 
 
@@ -69,7 +72,7 @@ class Tanh(Activation):
     """tanh x."""
 
     def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        return np.tanh(x, out=self.workspace.get("y", x.shape))
+        return call(np.tanh, x, out=self.workspace.get("y", x.shape))
 
     def backward(self, x: np.ndarray, y: np.ndarray, dy: np.ndarray) -> np.ndarray:
         _tanh_backward(dy, y)
@@ -111,7 +114,7 @@ class GELU(Activation):
 
     def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
         _gelu_argument(tanh := self.workspace.get("tanh", x.shape), x)
-        _gelu(y := self.workspace.get("y", x.shape), x, np.tanh(tanh, out=tanh))
+        _gelu(y := self.workspace.get("y", x.shape), x, call(np.tanh, tanh, out=tanh))
         return y
 
     def backward(self, x: np.ndarray, y: np.ndarray, dy: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ _zero_if_finite = summed(lambda value: value - value)
 
 
 def is_finite(array: np.ndarray) -> bool:
-    return math.isfinite(_zero_if_finite(array.reshape(-1)))
+    return math.isfinite(_zero_if_finite(array))
 
 
 def as_rows(values: Any, name: str, width: int, dtype: np.dtype) -> np.ndarray:

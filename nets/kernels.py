@@ -1,34 +1,40 @@
 """Small compiled loops, for steps where NumPy's cost per call would exceed the work."""
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
-import numpy as np
-
-from ..optim.compiler.jit import compiled, pointer
+from ..optim.compiler.borrowed import Form
+from ..optim.compiler.jit import pointer
+from ..optim.compiler.kernel import Indices, Matrix, OutMatrix, OutVector, Vector, kernel
 from ..optim.compiler.loops import VALUES_PER_THREAD
 from ..optim.compiler.threads import parallel, span
+
+Weights = Annotated[Any, Form(1, optional=True, dtype="float64")]
+Total = Annotated[Any, Form(1, written=True, dtype="float64")]
+_LINE = 16  # Values in a cache line.
 
 
 @parallel
 def _copy_rows(part: int, parts: int, source: Any, rows: Any, out: Any, shape: Any) -> None:
     count, width = shape
-    start, stop = span(part, parts, count, 1)
-    for i in range(start, stop):
-        row, copy = pointer(source, rows[i] * width), pointer(out, i * width)
-        for j in range(width):
+    (top, bottom), (left, right) = span(part, parts, count, 1), (0, width)
+    if width >= 256 * parts:  # The same split as in the products that follow.
+        (top, bottom), (left, right) = (0, count), span(part, parts, width, _LINE)
+    for i in range(top, bottom):
+        row, copy = pointer(source, rows[i] * width + left), pointer(out, i * width + left)
+        for j in range(right - left):
             copy[j] = row[j]
 
 
-@compiled
-def take_rows(source: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    """out = source[rows], for C-contiguous arrays and valid row numbers."""
+@kernel
+def take_rows(source: Matrix, rows: Indices, out: OutMatrix) -> None:
+    """out = source[rows], for valid row numbers."""
     arguments = pointer(source, 0), pointer(rows, 0), pointer(out, 0), out.shape
     _copy_rows(out.size // VALUES_PER_THREAD, arguments)
 
 
-@compiled
-def add_up_rows(rows: np.ndarray, total: np.ndarray) -> None:
+@kernel
+def add_up_rows(rows: Matrix, total: OutVector) -> None:
     """total = rows.sum(axis=0)."""
     for j in range(len(total)):
         total[j] = 0
@@ -37,36 +43,42 @@ def add_up_rows(rows: np.ndarray, total: np.ndarray) -> None:
             total[j] += rows[i, j]
 
 
-@compiled
-def weighted_mean(losses: np.ndarray, gradient: np.ndarray, weights: np.ndarray | None) -> float:
-    """Return mean(weights·losses), and turn each row's own gradient into that of the mean."""
-    total = 0.0
+@kernel
+def weighted_mean(losses: Vector, gradient: OutMatrix, weights: Weights, mean: Total) -> None:
+    """Set mean[0] to mean(weights·losses), and turn each row's own gradient into that of the mean."""
+    total, even = 0.0, 1 / len(losses)
     for i in range(len(losses)):
-        share = 1 / len(losses) if weights is None else weights[i] / len(losses)
+        share = weights[i] * even if len(weights) else even
         total += share * losses[i]
         factor = gradient.dtype.type(share)
         for j in range(gradient.shape[1]):
             gradient[i, j] *= factor
-    return total
+    mean[0] = total
 
 
-@compiled
-def softmax_cross_entropy(
-    logits: np.ndarray, labels: np.ndarray, losses: np.ndarray, gradient: np.ndarray
-) -> None:
-    """Each row's −log softmax(logits)[label], and its gradient: softmax minus the one-hot label."""
-    real = gradient.dtype.type
+@kernel
+def shift_logits(logits: Matrix, labels: Indices, shifted: OutMatrix, losses: OutVector) -> None:
+    """Put each row's largest logit at zero, so that exp cannot overflow, and begin its loss."""
+    floor = shifted.dtype.type(-64)  # Keeps the gradient clear of subnormal numbers.
     for i in range(len(logits)):
-        # With the largest logit at zero, nothing overflows and the total is at least 1.
-        top, total = logits[i, 0], real(0)
+        top = logits[i, 0]
         for j in range(logits.shape[1]):
             top = max(top, logits[i, j])
         for j in range(logits.shape[1]):
             gap = logits[i, j] - top
-            gradient[i, j] = real(0) if gap < -64 else math.exp(gap)  # Stays clear of subnormals.
-            total += gradient[i, j]
-        share = real(1) / total
-        for j in range(logits.shape[1]):
-            gradient[i, j] *= share
-        gradient[i, labels[i]] -= 1
-        losses[i] = math.log(total) + (top - logits[i, labels[i]])
+            shifted[i, j] = floor if gap < floor else gap
+        losses[i] = top - logits[i, labels[i]]
+
+
+@kernel
+def finish_softmax(odds: OutMatrix, labels: Indices, losses: OutVector) -> None:
+    """From exp of the shifted logits, finish each loss, and leave softmax − one-hot label."""
+    for i in range(len(odds)):
+        total = odds[i, 0]
+        for j in range(1, odds.shape[1]):
+            total += odds[i, j]
+        share = odds.dtype.type(1) / total
+        for j in range(odds.shape[1]):
+            odds[i, j] *= share
+        odds[i, labels[i]] -= 1
+        losses[i] += math.log(total)

@@ -9,6 +9,7 @@ import numpy as np
 from ..optim import fused
 from ..optim.compiler.matmul import matmul
 from ..optim.memory import aligned_zeros
+from ..optim.tape import call
 from .arrays import LiveArrays, Workspace
 from .kernels import add_up_rows
 
@@ -101,9 +102,8 @@ class Dropout(Layer):
         if not training:
             return x
         mask = self.workspace.get("mask", x.shape)
-        _to_mask(self.rng.random(dtype=self.dtype, out=mask), None, self.rate)
-        return np.multiply(x, mask, out=self.workspace.get("y", x.shape))
+        _to_mask(call(self.rng.random, dtype=self.dtype, out=mask), None, self.rate)
+        return call(np.multiply, x, mask, out=self.workspace.get("y", x.shape))
 
     def backward(self, x: np.ndarray, y: np.ndarray, dy: np.ndarray) -> np.ndarray:
-        dy *= self.workspace.get("mask", x.shape)
-        return dy
+        return call(np.multiply, dy, self.workspace.get("mask", x.shape), out=dy)

@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from ..optim import fused
+from ..optim.tape import call
 from .activations import sigmoid
 from .arrays import Workspace
 from .inputs import as_rows
-from .kernels import softmax_cross_entropy
+from .kernels import finish_softmax, shift_logits
+
+_scale = fused(lambda value, _, factor: factor * value)
 
 
 class Loss(ABC):
@@ -40,10 +44,10 @@ class MeanSquaredError(Loss):
     """The mean of (output − target)² over a row."""
 
     def __call__(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        error = np.subtract(outputs, targets, out=self.workspace.get("gradient", outputs.shape))
-        losses = np.vecdot(error, error, out=self.workspace.get("losses", (len(error),)))
-        losses /= error.shape[1]
-        error *= 2 / error.shape[1]
+        error = call(np.subtract, outputs, targets, out=self.workspace.get("error", outputs.shape))
+        losses = call(np.vecdot, error, error, out=self.workspace.get("losses", (len(error),)))
+        _scale(losses, None, 1 / error.shape[1])
+        _scale(error, None, 2 / error.shape[1])
         return losses, error
 
 
@@ -53,7 +57,9 @@ class SoftmaxCrossEntropy(Loss):
     def __call__(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         losses = self.workspace.get("losses", targets.shape)
         gradient = self.workspace.get("gradient", outputs.shape)
-        softmax_cross_entropy(outputs, targets, losses, gradient)
+        shift_logits(outputs, targets, gradient, losses)
+        call(np.exp, gradient, gradient)
+        finish_softmax(gradient, targets, losses)
         return losses, gradient
 
     def targets(self, y: Any, width: int, dtype: np.dtype) -> np.ndarray:
@@ -92,12 +98,11 @@ class SigmoidCrossEntropy(Loss):
         terms, gradient = (
             self.workspace.get(name, outputs.shape) for name in ("terms", "gradient")
         )
-        np.logaddexp(0, outputs, out=terms)
-        terms -= np.multiply(targets, outputs, out=gradient)
-        sigmoid(outputs, gradient)
-        gradient -= targets
-        gradient /= outputs.shape[1]
-        return terms.mean(axis=1, out=self.workspace.get("losses", (len(terms),))), gradient
+        call(np.logaddexp, 0, outputs, out=terms)
+        call(np.subtract, terms, call(np.multiply, targets, outputs, out=gradient), out=terms)
+        call(np.subtract, sigmoid(outputs, gradient), targets, out=gradient)
+        _scale(gradient, None, 1 / outputs.shape[1])
+        return call(np.mean, terms, 1, out=self.workspace.get("losses", (len(terms),))), gradient
 
     def targets(self, y: Any, width: int, dtype: np.dtype) -> np.ndarray:
         y = super().targets(y, width, dtype)

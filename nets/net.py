@@ -1,13 +1,13 @@
 """`DeepNet`: a stack of layers and a loss."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..optim import fused, summed
+from ..optim import fused, summed, tape
 from ..optim.snapshot import copy_into, require_same
 from .arrays import LiveArrays, Workspace
 from .blueprint import Blueprint
@@ -89,26 +89,44 @@ class DeepNet:
         """Fill `gradients` from one batch. Return mean(weights·losses) plus the penalty."""
         x, targets = self.examples(x, y)
         weights = None if sample_weights is None else as_weights(sample_weights, len(x))
-        return self.backpropagate(x, targets, weights)
+        self._backpropagate(x, targets, weights, mean := np.zeros(1))
+        return mean.item() + self.penalty()
 
     def evaluate(self, x: Any, y: Any) -> dict[str, float]:
         """The mean "loss", without dropout or penalty, and the "accuracy" if there is one."""
         return self.score(*self.examples(x, y))
 
     def examples(self, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Check rows and targets once, for any number of calls to `backpropagate` and `score`."""
+        """Check rows and targets once, for any number of calls to `backward_on` and `score`."""
         x = as_rows(x, "x", self.widths[0], self.dtype)
         targets = self.loss.targets(y, self.widths[-1], self.dtype)
         if len(x) != len(targets) or not len(x):
             raise ValueError(f"x has {len(x)} rows and y has {len(targets)}")
         return x, targets
 
-    def backpropagate(
-        self, x: np.ndarray, targets: np.ndarray, weights: np.ndarray | None
-    ) -> float:
-        """`backward`, for checked `examples`."""
+    def backward_on(self, x: np.ndarray, targets: np.ndarray, weights: Any) -> Callable[[], float]:
+        """`backward` as a function, for checked `examples` that are refilled between its calls.
+
+        Built-in layers do all their work through calls that `tape` can record. On a small net,
+        repeating those takes half the time of going through the layers again.
+        """
+        mean, calls = np.zeros(1), []
+
+        def backward() -> float:
+            if calls:
+                for call in calls:
+                    call()
+            else:
+                with tape.record() as recorded:
+                    self._backpropagate(x, targets, weights, mean)
+                calls.extend(recorded if self._trusted else [])
+            return mean.item() + self.penalty()
+
+        return backward
+
+    def _backpropagate(self, x: np.ndarray, targets: np.ndarray, weights: Any, mean: Any) -> None:
         values = self._values(x, training=True)
-        loss, gradient = self._loss(values[-1], targets, weights)
+        gradient = self._loss(values[-1], targets, weights, mean)
         y = values.pop()
         for layer in reversed(self.layers.values()):
             x = values.pop()
@@ -116,32 +134,30 @@ class DeepNet:
             if values and not self._trusted:
                 gradient = self._conform(gradient, x.shape, layer)
             y = x
-        if not (self.l1 or self.l2):
-            return loss
         for name in self._penalised():
             _add_penalty_gradient(self.gradients[name], self.parameters[name], self.l1, self.l2)
-        return loss + self.penalty()
 
     def score(
         self, x: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
     ) -> dict[str, float]:
         """`evaluate`, for checked `examples`."""
-        totals: dict[str, float] = {}
+        totals, loss = dict[str, float](), np.zeros(1)
         for rows in self._chunks(len(x)):
             outputs = self._values(x[rows], training=False)[-1]
             accuracy = self.loss.accuracy(outputs, targets[rows])
-            loss, _ = self._loss(outputs, targets[rows], None if weights is None else weights[rows])
-            for name, mean in (("loss", loss), ("accuracy", accuracy)):
+            self._loss(outputs, targets[rows], None if weights is None else weights[rows], loss)
+            for name, mean in (("loss", loss.item()), ("accuracy", accuracy)):
                 if mean is not None:
                     totals[name] = totals.get(name, 0.0) + mean * len(outputs)
         return {name: total / len(x) for name, total in totals.items()}
 
     def penalty(self) -> float:
-        names = self._penalised() if self.l1 or self.l2 else []
-        return sum(_penalty(self.parameters[name], self.l1, self.l2) for name in names)
+        if not (self.l1 or self.l2):
+            return 0.0
+        return sum(_penalty(self.parameters[name], self.l1, self.l2) for name in self._penalised())
 
     def _penalised(self) -> list[str]:
-        return [name for name, array in self.parameters.items() if array.ndim > 1]
+        return [name for name, a in self.parameters.items() if a.ndim > 1 and (self.l1 or self.l2)]
 
     def _values(self, x: np.ndarray, training: bool) -> list[np.ndarray]:
         """The input, then each layer's output."""
@@ -153,12 +169,16 @@ class DeepNet:
             values.append(x)
         return values
 
-    def _loss(self, outputs: np.ndarray, targets: np.ndarray, weights: Any) -> tuple[float, Any]:
+    def _loss(
+        self, outputs: np.ndarray, targets: np.ndarray, weights: Any, mean: Any
+    ) -> np.ndarray:
+        """Set mean[0] to the batch's loss, and return its gradient in the outputs."""
         losses, gradient = self.loss(outputs, targets)
         if not self._trusted:
             losses = self._conform(losses, (len(outputs),), self.loss)
             gradient = self._conform(gradient, outputs.shape, self.loss).copy()
-        return weighted_mean(losses, gradient, weights), gradient
+        weighted_mean(losses, gradient, weights, mean)
+        return gradient
 
     def _conform(self, result: Any, shape: tuple[int, ...], source: object) -> np.ndarray:
         if np.shape(result) != shape:

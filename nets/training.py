@@ -128,16 +128,22 @@ def _take_steps(run: Run, x: Any, targets: Any, weights: Any, signals: HeldSigna
     if run.settings["shuffle"]:
         np.random.default_rng([run.settings["seed"], place.first_step, 1]).shuffle(order)
     targets, weights = targets[order], None if weights is None else weights[order]
+    watchers = [each for each in run.callbacks if type(each).on_step is not Callback.on_step]
     batch = aligned_zeros((min(size, len(x)), x.shape[1]), x.dtype)
-    watchers = [each for each in run.callbacks if not isinstance(each, EachEpoch)]
+    wanted, shares, backward = targets[:size].copy(), None, None
 
     started = time.perf_counter()
     for start in range(place.row, len(x), size):
         rows = order[start : (stop := start + size)]
-        batch = batch if stop <= len(x) else batch[: len(rows)]
+        if backward is None or stop > len(x) or watchers:  # A watcher may have changed a layer.
+            batch, wanted = batch[: len(rows)], wanted[: len(rows)]
+            shares = None if weights is None else np.empty(len(rows))
+            backward = net.backward_on(batch, wanted, shares)
         take_rows(x, rows, batch)
-        shares = None if weights is None else weights[start:stop]
-        run.loss = net.backpropagate(batch, targets[start:stop], shares)
+        wanted[...] = targets[start:stop]
+        if shares is not None:
+            shares[...] = weights[start:stop]
+        run.loss = backward()
         step = optimizer.global_step + 1
         try:
             optimizer.Step(net.gradients)

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from . import tape
+
 
 def fused(rule: Callable[..., Any]) -> Callable[..., Any]:
     """Run `rule(w, g, *state, *scalars) -> (new w, *new state)` on arrays, in place.
@@ -49,6 +51,8 @@ class _Pass:
     def function(self) -> Callable[..., Any]:
         @functools.wraps(self.rule)
         def run(*arguments: Any) -> Any:
+            if tape.recording:
+                tape.note(run, *arguments)
             try:
                 result = self.direct(*arguments)
             except TypeError:
@@ -63,5 +67,6 @@ class _Pass:
             from .compiler.loops import Loop
 
             self.loop = Loop(self.rule, self.updates)
-            self.direct = self.loop.direct
-        return self.loop.run(arguments)
+        result = self.loop.run(arguments)
+        self.direct = self.loop.latest
+        return result

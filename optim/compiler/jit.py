@@ -8,13 +8,15 @@ from typing import Any
 import numba
 from numba import extending
 from numba.core import cgutils, types
-from numba.core.caching import FunctionCache, NullCache
+from numba.core.caching import FunctionCache
 
 # Untyped, since compiled code calls an intrinsic without its first argument.
 intrinsic: Any = extending.intrinsic
 
 # Fused multiply-adds are the only liberty: full fastmath would delete the tests for NaN.
-_FLAGS: Any = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+_FLAGS: Any = {"error_model": "numpy", "fastmath": {"contract"}}
+_FLAGS |= {"_nrt": False, "no_cfunc_wrapper": True}  # Nothing here allocates or counts references.
+_compilers = []  # They own the machine code, in which a helper thread may still be spinning.
 _MACHINERY = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
@@ -31,25 +33,17 @@ def renamed(function: Any, key: Any) -> Any:
     return copy
 
 
-class _DiskCache(NullCache):
-    """One file per signature, as processes that add to one file can swap each other's code.
-
-    A damaged file, a full disk or a read-only one costs a compilation, not the run.
-    """
-
-    def __init__(self, function: Any) -> None:
-        self.function = function
-
-    def _file(self, signature: Any) -> FunctionCache:
-        return FunctionCache(renamed(self.function, (self.function.__qualname__, signature)))
+class _DiskCache(FunctionCache):
+    """A damaged file or a full disk costs a compilation, not the run."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # The base class first loads numba's whole library, which finished code has no use for.
         with contextlib.suppress(Exception):
-            return self._file(sig).load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
+    def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(Exception):
-            self._file(sig).save_overload(sig, cres)
+            super().save_overload(sig, data)
 
 
 def inner(function: Any, **flags: Any) -> Any:
@@ -57,29 +51,20 @@ def inner(function: Any, **flags: Any) -> Any:
     return numba.njit(**_FLAGS | flags | {"no_cpython_wrapper": True})(function)
 
 
-def compiled(function: Any, key: str | None = "") -> Any:
-    """Compile a function that Python calls.
+def compiled(function: Any, signature: tuple[Any, ...], key: str | None = "") -> Any:
+    """Compile a function for Python to call, with `Borrowed` arrays and numbers.
 
     numba watches only the function's own file, and we add this folder. `key` describes whatever
-    else goes into the code, and None turns the disk cache off.
+    else goes into the code, and None turns the disk cache off. Each signature gets its own file,
+    since processes that add to one file at once can swap each other's code.
     """
-    result: Any = numba.njit(**_FLAGS)(renamed(function, key))
+    function = renamed(function, (key, signature))
+    compiler: Any = numba.njit(**_FLAGS)(function)
     if key is not None:
-        result._cache = _DiskCache(result.py_func)
-    return result
-
-
-def dispatcher(function: Any) -> Any:
-    """An empty dispatcher: `add_signature` fills it, and other arguments raise TypeError."""
-    empty: Any = numba.njit(function)
-    empty._can_compile = False
-    return empty
-
-
-def add_signature(target: Any, source: Any, signature: tuple[Any, ...]) -> None:
-    """Let `target` run the `compiled` function `source` on all that converts to `signature`."""
-    source.compile(signature)
-    target.add_overload(source.overloads[signature])
+        with contextlib.suppress(RuntimeError):  # No folder is writable.
+            compiler._cache = _DiskCache(function)
+    _compilers.append(compiler)
+    return compiler.compile(signature)
 
 
 @intrinsic
@@ -96,15 +81,17 @@ def pointer(_: Any, array: Any, offset: Any) -> Any:
 
 
 def stack_buffer(size: int) -> Any:
-    """Make an intrinsic that gives `size` aligned, unset elements like those of a pointer."""
+    """Make an intrinsic that gives `size` aligned, unset elements, like a number or a pointer's."""
 
     @intrinsic
     def allocate(_: Any, like: Any) -> Any:
+        element = getattr(like, "dtype", like)
+
         def codegen(context: Any, builder: Any, *_: Any) -> Any:
-            memory = cgutils.alloca_once(builder, context.get_data_type(like.dtype), size=size)
+            memory = cgutils.alloca_once(builder, context.get_data_type(element), size=size)
             memory.align = 64
             return memory
 
-        return like(like), codegen
+        return types.CPointer(element)(like), codegen
 
     return allocate

@@ -8,27 +8,28 @@ The scheme is the usual one. A panel of B is copied to where the first-level cac
 tile of the result stays in vector registers while rows of A sweep down the panel.
 """
 
-import functools
 from typing import Any
 
-import numba
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.codegen import get_host_cpu_features
 
-from .jit import add_signature, compiled, dispatcher, inner, intrinsic, pointer, stack_buffer
+from .jit import inner, intrinsic, pointer, stack_buffer
+from .kernel import OptionalVector, OutMatrix, StridedMatrix, kernel
 from .threads import parallel, span
 
 TILE_ROWS = 6  # Times two vectors: twelve of the sixteen AVX2 registers.
 PANEL_DEPTH = 256
 BLOCK_ROWS = 44 * TILE_ROWS  # A block of A this tall stays in the second-level cache.
 REPACK_COLUMNS = 256  # From here, it pays to copy a transposed A into the order it is read in.
+SMALL_RESULT, MAX_SLICES = 2048, 8
 PRODUCTS_PER_THREAD = 100_000
 _TILE_BYTES = 128 if "+avx512f" in get_host_cpu_features() else 64
 
 _panel_buffer = stack_buffer(PANEL_DEPTH * _TILE_BYTES // 4)
 _block_buffer = stack_buffer(PANEL_DEPTH * BLOCK_ROWS + 64)
+_partial_buffer = stack_buffer(SMALL_RESULT * (MAX_SLICES - 1))
+_row_buffer = stack_buffer(_TILE_BYTES // 4)
 _INT = ir.IntType(32)
 
 
@@ -168,29 +169,41 @@ def _block(a: Any, b: Any, start: Any, out: Any, shape: Any, spare: Any) -> None
             )
 
 
-@parallel
-def _product(part: int, parts: int, a: Any, b: Any, bias: Any, out: Any, shape: Any) -> None:
-    (a_data, a_down, a_across), (b_data, b_down, b_across) = a, b
-    rows, depth, columns = shape
-    top, bottom, left, right = 0, rows, 0, columns
-    if rows > columns or columns < 2 * _tile_width(out):
-        top, bottom = span(part, parts, rows, TILE_ROWS)
-    else:
-        left, right = span(part, parts, columns, _tile_width(out))
-    spare = _block_buffer(out)
-    for i in range(top, bottom, BLOCK_ROWS):
-        corner = pointer(out, i * columns + left)
+@inner
+def _region(a: Any, b: Any, bias: Any, out: Any, rows: Any, depths: Any, columns: Any) -> None:
+    """The product over some (start, stop) of each axis, into the same place in `out`."""
+    (a_data, a_down, a_across), (b_data, b_down, b_across), (out_data, out_down) = a, b, out
+    left, spare = columns[0], _block_buffer(out_data)
+    for i in range(rows[0], rows[1], BLOCK_ROWS):
+        corner = pointer(out_data, i * out_down + left)
         start = pointer(bias[0], left * bias[1]), 0, bias[1]
-        for k in range(0, depth, PANEL_DEPTH):
+        for k in range(depths[0], depths[1], PANEL_DEPTH):
             _block(
                 (pointer(a_data, i * a_down + k * a_across), a_down, a_across),
                 (pointer(b_data, k * b_down + left * b_across), b_down, b_across),
                 start,
-                (corner, columns),
-                (min(BLOCK_ROWS, bottom - i), min(PANEL_DEPTH, depth - k), right - left),
+                (corner, out_down),
+                (min(BLOCK_ROWS, rows[1] - i), min(PANEL_DEPTH, depths[1] - k), columns[1] - left),
                 spare,
             )
-            start = corner, columns, 1
+            start = corner, out_down, 1
+
+
+@parallel
+def _product(part: int, parts: int, a: Any, b: Any, biases: Any, outs: Any, shape: Any) -> None:
+    rows, depth, columns, slices = shape
+    width = _tile_width(outs[0])
+    own_rows, own_slices, own_columns = (0, rows), (0, slices), (0, columns)
+    if slices > 1:
+        own_slices = span(part, parts, slices, 1)
+    elif rows > columns or columns < 2 * width:
+        own_rows = span(part, parts, rows, TILE_ROWS)
+    else:
+        own_columns = span(part, parts, columns, width)
+    for piece in range(own_slices[0], own_slices[1]):
+        out = outs[0] if piece == 0 else pointer(outs[1], (piece - 1) * rows * columns)
+        depths = span(piece, slices, depth, 16)
+        _region(a, b, biases[min(piece, 1)], (out, columns), own_rows, depths, own_columns)
 
 
 @inner
@@ -199,32 +212,34 @@ def _strided(matrix: Any) -> Any:
     return pointer(matrix, 0), down // matrix.itemsize, across // matrix.itemsize
 
 
-def _matmul(a: Any, b: Any, out: Any, bias: Any) -> None:
+@kernel
+def _matmul(a: StridedMatrix, b: StridedMatrix, out: OutMatrix, bias: OptionalVector) -> None:
     (rows, depth), columns = a.shape, b.shape[1]
     if b.shape[0] != depth or out.shape != (rows, columns) or len(bias) not in (0, columns):
         raise ValueError("matmul: the shapes do not fit")
-    zeros = _panel_buffer(pointer(out, 0))
+    result, zeros, partial = pointer(out, 0), _row_buffer(out), _partial_buffer(out)
     for i in range(_tile_width(zeros)):
         zeros[i] = 0
-    start = (pointer(bias, 0), 1) if len(bias) else (zeros, 0)
-    most_parts = rows * depth * max(columns, _tile_width(zeros)) // PRODUCTS_PER_THREAD
-    _product(most_parts, (_strided(a), _strided(b), start, pointer(out, 0), (rows, depth, columns)))
+    # A small result of long sums is split along the sums, by its shape alone. Each core then
+    # keeps the same inputs and weights through the forward pass, the backward pass and the step.
+    slices = min(MAX_SLICES, 2 * (depth // 768)) if out.size <= SMALL_RESULT else 0
+    biases = (pointer(bias, 0), 1) if len(bias) else (zeros, 0), (zeros, 0)
+    _product(
+        rows * depth * max(columns, 16) // PRODUCTS_PER_THREAD,
+        (
+            _strided(a),
+            _strided(b),
+            biases,
+            (result, partial),
+            (rows, depth, columns, max(slices, 1)),
+        ),
+    )
+    for piece in range(slices - 1):
+        for i in range(out.size):
+            result[i] += partial[piece * out.size + i]
 
 
-@functools.cache
-def _compiled(dtype: np.dtype) -> tuple[Any, np.ndarray]:
-    element = numba.from_dtype(dtype)
-    matrix = types.Array(element, 2, "A", readonly=True)
-    signature = matrix, matrix, element[:, ::1], types.Array(element, 1, "C", readonly=True)
-    function = dispatcher(_matmul)
-    add_signature(function, compiled(_matmul, str(_TILE_BYTES)), signature)
-    return function, np.zeros(0, dtype)
-
-
-def matmul(
-    a: np.ndarray, b: np.ndarray, out: np.ndarray, bias: np.ndarray | None = None
-) -> np.ndarray:
-    """Set the C-contiguous `out` to a @ b + bias, and return it. All share one float dtype."""
-    function, no_bias = _compiled(out.dtype)
-    function(a, b, out, no_bias if bias is None else bias)
+def matmul(a: Any, b: Any, out: Any, bias: Any = None) -> Any:
+    """Set the C-contiguous `out` to a @ b + bias, and return it. `a` needs at least one column."""
+    _matmul(a, b, out, bias)
     return out

@@ -20,7 +20,6 @@ def _weaken(_: Any, value: Any, other: Any) -> Any:
     result = types.float32 if narrow else value
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        context.nrt.incref(builder, value, args[0])
         return context.cast(builder, args[0], value, result)
 
     return result(value, other), codegen

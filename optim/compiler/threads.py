@@ -16,11 +16,12 @@ from numba.core import cgutils, types
 
 from ..cores import MAX_THREADS, on_thread_limit
 from .jit import inner, intrinsic, pointer, renamed
+from .system import address, current_core, leave_core, start_thread, yield_core
 
 # The board is rows of 64-bit words: the pool's own, then one for each helper.
 _ROW = 16
 _LIMIT, _IN_USE = 0, 1
-_STATE, _ALIVE, _TASK, _ARGUMENTS, _PART, _PARTS = range(6)
+_STATE, _ALIVE, _TASK, _ARGUMENTS, _PART, _PARTS, _CALLERS_CORE = range(7)
 _EMPTY, _POSTED, _RUNNING = range(3)
 _SPINS_PER_YIELD, _YIELDS_BEFORE_EXIT = 256, 2000
 
@@ -71,14 +72,6 @@ def _call(_: Any, task: Any, arguments: Any, part: Any, parts: Any) -> Any:
     return types.void(*[types.int64] * 4), codegen
 
 
-_yield_core = types.ExternalFunction(
-    "SwitchToThread" if os.name == "nt" else "sched_yield", types.int32()
-)
-_start_thread = types.ExternalFunction(
-    "PyThread_start_new_thread", types.long_(types.int64, types.int64)
-)
-
-
 def _as_task(function: Any) -> Any:
     """Make an intrinsic that gives the addresses of `function` and of a tuple of its arguments."""
 
@@ -114,7 +107,9 @@ def _wait_for(row: Any, state: int) -> bool:
         for _ in range(_SPINS_PER_YIELD):
             if _load(row, _STATE) == state:
                 return True
-        _yield_core()
+        if state == _POSTED:
+            leave_core(_load(row, _CALLERS_CORE))
+        yield_core()
     return False
 
 
@@ -127,6 +122,7 @@ def _run_if_posted(row: Any) -> None:
 
 @inner
 def _serve(_part: int, _parts: int, row: Any) -> None:
+    leave_core(_load(row, _CALLERS_CORE))
     while _wait_for(row, _POSTED):
         _run_if_posted(row)
     _swap(row, _ALIVE, 1, 0)
@@ -145,11 +141,13 @@ def _share(task: int, arguments: int, most_parts: int) -> None:
     for part in range(1, parts):
         row = pointer(board, part * _ROW)
         row[_TASK], row[_ARGUMENTS], row[_PART], row[_PARTS] = task, arguments, part, parts
+        row[_CALLERS_CORE] = current_core()
         _swap(row, _STATE, _EMPTY, _POSTED)
-        if _swap(row, _ALIVE, 0, 1):
+        if not _load(row, _ALIVE) and _swap(row, _ALIVE, 0, 1):
             # The thread's argument must outlive this call, so the row's last word holds it.
-            row[_ROW - 1] = _address(row)
-            _start_thread(_serve_task((row,))[0], _address(pointer(row, _ROW - 1)))
+            row[_ROW - 1] = address(row)
+            start_thread(_serve_task((row,))[0], address(pointer(row, _ROW - 1)))
+            yield_core()  # If it began on this core, let it leave.
     _call(task, arguments, 0, parts)
     for part in range(1, parts):
         row = pointer(board, part * _ROW)
@@ -157,11 +155,6 @@ def _share(task: int, arguments: int, most_parts: int) -> None:
         while not _wait_for(row, _EMPTY):
             pass
     _swap(board, _IN_USE, 1, 0)
-
-
-@intrinsic
-def _address(_: Any, row: Any) -> Any:
-    return types.int64(row), lambda _, builder, __, args: builder.ptrtoint(args[0], _WORD)
 
 
 def parallel(function: Any) -> Any:
