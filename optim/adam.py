@@ -9,13 +9,16 @@ from .fusion import fused
 from .options import Epsilon, Fraction
 
 
+def moments(g: float, m: float, v: float, beta1: float, beta2: float) -> tuple[float, float]:
+    return beta1 * m + (1 - beta1) * g, beta2 * v + (1 - beta2) * g * g
+
+
 @fused
 def adam(
     w: float, g: float, m: float, v: float, v_max: float, rate: float, t: float,
     beta1: float, beta2: float, epsilon: float, inside: bool, corrected: bool, max_corrected: bool,
 ) -> Any:  # fmt: skip
-    m = beta1 * m + (1 - beta1) * g
-    v = beta2 * v + (1 - beta2) * g * g
+    m, v = moments(g, m, v, beta1, beta2)
     bias1, bias2 = 1 - beta1**t, 1 - beta2**t
     growth = bias2 / (1 - beta2 ** (t - 1)) if max_corrected and t > 1 else 1.0
     v_max = max(growth * v_max, v)  # Without AMSGrad, v_max reads as 0, so this is v.

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import typing
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -14,7 +13,7 @@ from .configurable import Configurable
 from .fusion import fused
 from .gradients import condition, receive, refuse_huge
 from .memory import aligned_zeros
-from .options import EPSILON, NonNegative, Positive, declared
+from .options import NonNegative, Positive, declared, is_epsilon
 from .parameters import Parameter, State, arrays_of, collect, matching, settings_by_name
 from .schedules import AnySchedule
 
@@ -50,6 +49,8 @@ class VOptimizer(Configurable, ABC):
     """The state arrays that each parameter gets, zero at the start."""
     optional_slots: ClassVar[Mapping[str, str]] = {}
     """Slot -> the option that needs it. While that is off, the slot is None and takes no memory."""
+    shaping_options: ClassVar[tuple[str, ...]] = ()
+    """The options that the initial state depends on. They cannot change after the first step."""
 
     def __init__(self, parameters: Any, **options: Any) -> None:
         self._net = parameters if hasattr(parameters, "gradients") else None
@@ -60,7 +61,6 @@ class VOptimizer(Configurable, ABC):
         self.configure(options)
         self.rate = self.learning_rate
         self.parameter = next(iter(self._parameters.values()))
-        self.shared = State(**{k: np.array(v) for k, v in self.initial_shared().items()})
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -181,8 +181,11 @@ class VOptimizer(Configurable, ABC):
         frozen = matching(options["frozen"], self._parameters)
         narrowest = min((each.array.dtype for each in parameters), key=lambda d: d.itemsize)
         for name, kind in declared(type(self)).items():
-            if EPSILON in typing.get_args(kind) and options[name] < np.finfo(narrowest).tiny:
+            if is_epsilon(kind) and (options[name] or 1) < np.finfo(narrowest).tiny:
                 raise ValueError(f"{name}={options[name]} would vanish in {narrowest}")
+        for name in self.shaping_options:
+            if self.global_step and options[name] != getattr(self, name):
+                raise ValueError(f"{name} shapes the state, so it cannot change after a step")
         switches = self.optional_slots.values()
         reshapes = self.global_step == 0 or any(
             bool(options[name]) != bool(getattr(self, name)) for name in switches
@@ -198,6 +201,8 @@ class VOptimizer(Configurable, ABC):
                 each.state = State(
                     **{s: a if a is None else kept.get(s, a) for s, a in fresh.items()}
                 )
+        if self.global_step == 0:
+            self.shared = State(**{k: np.array(v) for k, v in self.initial_shared().items()})
         self._conditions = bool(self.clip_norm or self.clip_value or any(p.l2 for p in parameters))
 
     def _scheduled_rate(self, schedule: AnySchedule) -> float:

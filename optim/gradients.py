@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from . import arithmetic
 from .fusion import fused, summed
 from .memory import aligned_zeros
 from .options import unknown
@@ -21,19 +22,9 @@ def _magnitude(g: float) -> float:
     return abs(g)
 
 
-@summed
-def _squares(g: float, unit: float) -> float:
-    return (g / unit) ** 2
-
-
 @fused
 def _clip(_: float, g: float, limit: float, factor: float) -> float:
     return factor * min(max(g, -limit), limit)
-
-
-@fused
-def _add_l2(g: float, w: float, l2: float) -> float:
-    return g + l2 * w
 
 
 def owner(array: np.ndarray) -> int:
@@ -57,7 +48,7 @@ def receive(parameters: list[Parameter], gradients: Any, names: Collection[str])
             _adopt(parameter, given, owners)
         parameter.gradient = gradient = parameter.view
         if not _magnitude(gradient) <= _SURELY_FINE:
-            if not math.isfinite(_peak(gradient)):
+            if not math.isfinite(arithmetic.peak(gradient)):
                 raise FloatingPointError(f"the gradient of {parameter.name!r} is not finite")
             suspects.append(parameter)
         if not parameter.array.flags.writeable:
@@ -91,21 +82,9 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _peak(gradient: np.ndarray) -> float:
-    return float(np.maximum(gradient.max(initial=0), -gradient.min(initial=0)))
-
-
 def norm(arrays: Collection[np.ndarray]) -> float:
     """The Euclidean norm of finite arrays taken together, safe from overflow and underflow."""
-    return math.hypot(*map(_norm, arrays))
-
-
-def _norm(array: np.ndarray) -> float:
-    plain = math.sqrt(_squares(array, 1.0))
-    if 1 / _SURELY_FINE < plain < math.inf:
-        return plain
-    peak = _peak(array)
-    return peak and peak * math.sqrt(_squares(array, peak))
+    return math.hypot(*map(arithmetic.norm, arrays))
 
 
 def condition(
@@ -122,7 +101,7 @@ def condition(
         if factor < 1 or parameter.l2:
             _rewrite(parameter, math.inf, factor)
         if parameter.l2:
-            _add_l2(parameter.scratch, parameter.array, parameter.l2)
+            arithmetic.add_scaled(parameter.scratch, parameter.array, 1.0, parameter.l2)
 
 
 def _rewrite(parameter: Parameter, limit: float, factor: float) -> None:
@@ -136,7 +115,9 @@ def refuse_huge(parameters: list[Parameter]) -> None:
     for parameter in parameters:
         gradient = parameter.gradient
         largest = LARGEST[gradient.itemsize]
-        if not _magnitude(gradient) <= largest and not (peak := _peak(gradient)) <= largest:
+        if _magnitude(gradient) <= largest:
+            continue
+        if not (peak := arithmetic.peak(gradient)) <= largest:
             raise FloatingPointError(
                 f"the gradient of {parameter.name!r} reaches {peak:.3g}, which is too large to "
                 f"square safely in {gradient.dtype}"

@@ -34,6 +34,11 @@ EPSILON = Allowed("above 0, or a zero gradient would give 0/0", lambda x: x > 0)
 Epsilon = Annotated[float, EPSILON]
 
 
+def is_epsilon(kind: Any) -> bool:
+    """Whether an annotation is `Epsilon`, or a union with it."""
+    return kind is EPSILON or any(map(is_epsilon, typing.get_args(kind)))
+
+
 @functools.cache
 def declared(cls: type) -> dict[str, Any]:
     """The public annotated attributes of a class and its bases, with their annotations."""

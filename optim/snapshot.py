@@ -50,7 +50,7 @@ def _restored(optimizer: "VOptimizer", saved: Mapping[str, Any]) -> "VOptimizer"
     arrays, current = optimizer.parameters, optimizer.options
     require_same("parameter", saved["parameters"], {name: form(a) for name, a in arrays.items()})
     other = object.__new__(type(optimizer))
-    vars(other).update(vars(optimizer), global_step=0, shared=copy.deepcopy(optimizer.shared))
+    vars(other).update(vars(optimizer), global_step=0)
     other._parameters = {n: dataclasses.replace(p) for n, p in optimizer._parameters.items()}
     require_same("option", dict.fromkeys(saved["options"], "set"), dict.fromkeys(current, "set"))
     other.configure({n: from_plain(v, current[n], n) for n, v in saved["options"].items()})

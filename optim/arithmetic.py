@@ -1,0 +1,50 @@
+"""Whole-array operations for the rules that are more than element-wise."""
+
+import math
+
+import numpy as np
+
+from .fusion import fused, summed
+
+_SMALLEST_PLAIN_NORM = 1e-15  # Below this, float32 squares start to vanish.
+
+
+@fused
+def add_scaled(a: float, b: float, a_share: float, b_share: float) -> float:
+    return a_share * a + b_share * b
+
+
+@summed
+def _squares(x: float) -> float:
+    return x * x
+
+
+@summed
+def _squares_in_units(x: float, unit: float) -> float:
+    return (x / unit) ** 2
+
+
+def peak(array: np.ndarray) -> float:
+    """The largest magnitude, or NaN if there is one."""
+    return float(np.maximum(array.max(initial=0), -array.min(initial=0)))
+
+
+def norm(array: np.ndarray) -> float:
+    """The Euclidean norm of a finite array, safe from overflow and underflow."""
+    plain = math.sqrt(_squares(array))
+    if _SMALLEST_PLAIN_NORM < plain < math.inf:
+        return plain
+    unit = peak(array)
+    return unit and unit * math.sqrt(_squares_in_units(array, unit))
+
+
+def matrix_shape(array: np.ndarray) -> tuple[int, int]:
+    """The shape as a matrix: the last axis gives the columns, and all others the rows."""
+    return math.prod(array.shape[:-1]), array.shape[-1]
+
+
+def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """a @ b on the compiled loops' threads, the same to the bit on any number of them."""
+    from .compiler.matmul import matmul  # Imports numba.
+
+    return matmul(a, b, np.empty((len(a), b.shape[1]), a.dtype)) if a.size and b.size else a @ b
