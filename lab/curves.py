@@ -1,8 +1,9 @@
 """Line plots with one curve for each optimizer, in as many panels as keep them readable."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from statistics import median_low
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -29,16 +30,30 @@ class Curve:
     chosen: tuple[float, float] | None = None
     joined: bool = True
 
+    @property
+    def outcome(self) -> float:
+        return self.chosen[1] if self.chosen else self.y[-1]
+
 
 def draw_curves(ranked: Sequence[Curve], order: Sequence[str], across: str, up: str) -> Figure:
     """`ranked` is best first, and neighbours share a panel. Styles follow `order` within each."""
     count = math.ceil(len(ranked) / len(COLOURS))
     groups = np.array_split(np.arange(len(ranked)), count)
     figure = Figure(figsize=(7.5, 4.2 if count == 1 else 2.7 * count), layout="constrained")
-    panels = figure.subplots(count, sharex=True, sharey=True, squeeze=False)[:, 0]
-    low, high = _scale(panels[0], ranked, across, up)
+    panels = figure.subplots(count, sharex=True, squeeze=False)[:, 0]
+    by_rate = across == "learning rate"
+    if by_rate:
+        rates = [rate for curve in ranked for rate in (*curve.x, *curve.failures)] or [1]
+        panels[0].set_xscale("log")
+        panels[0].set_xlim(min(rates) / 2, max(rates) * 2)
+        plain_log_ticks(panels[0].xaxis, math.inf)
+    elif across == "epoch":
+        whole = MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+        panels[0].xaxis.set_major_locator(whole)
+    typical = [median_low(curve.y) if by_rate else curve.y[0] for curve in ranked if curve.y]
     for axes, group in zip(panels, groups, strict=True):
         own = sorted((ranked[i] for i in group), key=lambda curve: order.index(curve.label))
+        low, high = _scale(axes, own, typical, up)
         for curve in ranked:
             if curve not in own and curve.joined:
                 axes.plot(curve.x, _bounded(curve.y, high), color=GREY, linewidth=0.8, zorder=1)
@@ -54,26 +69,30 @@ def draw_curves(ranked: Sequence[Curve], order: Sequence[str], across: str, up: 
     return figure
 
 
-def _scale(axes: Axes, curves: Sequence[Curve], across: str, up: str) -> tuple[float, float]:
-    """Set up both axes, and return the lowest and highest values that show."""
-    if across == "epoch":
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    if by_rate := across == "learning rate":
-        axes.set_xscale("log")
-        plain_log_ticks(axes.xaxis, math.inf)
-    drawn = [curve for curve in curves if len(curve.y)]
-    if not drawn:
-        return 0, 1
-    series = [each for curve in drawn for each in curve.band or [curve.y]]
-    typical = [min(curve.y) if by_rate else curve.y[0] for curve in drawn]
-    low, high = min(map(min, series)), max(map(max, series))
-    if up.endswith("accuracy"):
-        errors = [[1 - value for value in each] for each in series]
-        low = 1 - ceiling(errors, [1 - value for value in typical])
+def _scale(
+    axes: Axes, curves: Sequence[Curve], typical: Sequence[float], up: str
+) -> tuple[float, float]:
+    """Fit the vertical axis to the curves, less any blow-up, and return its limits."""
+    curves = [curve for curve in curves if curve.y]
+    if not curves:
+        return axes.set_ylim(0, 2 * median_low(typical or [0]) or 1)
+    is_accuracy = up.endswith("accuracy")
+    if is_accuracy:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    else:
-        high = ceiling(series, typical)
-    if up.endswith("loss") and 0 < LOG_RATIO * low < high:
+
+    def cost(values: Iterable[float]) -> list[float]:
+        """Lower is better. This is its own inverse."""
+        return [1 - value if is_accuracy else value for value in values]
+
+    def costs(curves: Iterable[Curve]) -> list[list[float]]:
+        return [cost(each) for curve in curves for each in curve.band or [curve.y]]
+
+    worst = ceiling(costs(curves), cost(typical))
+    # A curve that ends up off the scale should not stretch it on its way there.
+    staying = [curve for curve in curves if cost([curve.outcome])[0] <= worst]
+    shown = [value for each in costs(staying or curves) for value in each if value <= worst]
+    low, high = sorted(cost([min(shown), max(shown)]))
+    if not is_accuracy and 0 < LOG_RATIO * low < high:
         axes.set_yscale("log")
         plain_log_ticks(axes.yaxis, high / low)
         margin = min((high / low) ** 0.06, 10)
@@ -90,7 +109,9 @@ def _bounded(values: Sequence[float], high: float) -> np.ndarray:
 
 
 def _draw(axes: Axes, curve: Curve, index: int, high: float) -> Line2D:
-    look = style(index) | ({} if curve.joined else {"linestyle": "none"})
+    look = style(index)
+    if not curve.joined:
+        look["linestyle"] = "none"
     colour, stride = look["color"], max(1, len(curve.x) // MARKERS_PER_CURVE)
     # Staggered, so that curves that coincide can both be seen.
     every = (index % stride, stride) if curve.chosen is None else None
@@ -109,8 +130,6 @@ def _draw(axes: Axes, curve: Curve, index: int, high: float) -> Line2D:
 
 
 def _caption(curve: Curve, low: float, high: float) -> str:
-    shown = [low <= value <= high for value in curve.y]
-    # A search is meant to go too far, so there only a curve that is wholly missing needs a word.
-    hidden = shown and not (any(shown) if curve.chosen else shown[-1])
+    hidden = curve.y and not low <= curve.outcome <= high
     note = curve.note or ("off the scale" if hidden else "")
     return short(curve.label) + f"\n({note})" * bool(note)

@@ -17,8 +17,7 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "*")
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 LONGEST_NAME = 28
-BLOWN_UP = 5
-"""A value this many times the typical one may be left off the scale."""
+BLOWN_UP = 5  # A value this many times the typical one may be left off the scale.
 
 
 def style(index: int) -> dict[str, Any]:
@@ -52,13 +51,15 @@ def tidy(axes: Axes) -> None:
     axes.set_axisbelow(True)
 
 
-def ceiling(series: Sequence[Sequence[float]], typical: Sequence[float]) -> float:
+def ceiling(
+    series: Sequence[Sequence[float]], typical: Sequence[float], room: float = BLOWN_UP
+) -> float:
     """The highest value worth showing. Values that fall further earn more room above."""
     values = [value for each in series for value in each]
     middle, lowest = median_low(typical), min(values)
-    if middle <= 0:
+    limit = middle * max(room, middle / lowest if lowest > 0 else 1)
+    if middle <= 0 or lowest > limit:
         return max(values)
-    limit = middle * max(BLOWN_UP, middle / lowest if lowest > 0 else 1)
     return max(value for value in values if value <= limit)
 
 

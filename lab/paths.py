@@ -75,6 +75,8 @@ def plot_paths(
     that is given no rate gets one that suits the surface, and the legend says which.
     """
     ground = _surface(surface)
+    if start is None and ground.start is None:
+        raise ValueError("a surface of your own needs start=(x, y)")
     origin = np.array(ground.start if start is None else start, float)
     if origin.shape != (2,) or not np.isfinite(origin).all():
         raise ValueError(f"start must be two finite numbers, (x, y), not {start!r}")
@@ -159,7 +161,7 @@ def _draw(trails: Sequence[Trail], surface: Surface, title: str) -> "Figure":
         ("minimum", surface.minimum, "*"),
     ]:
         if point is not None:
-            handles += axes.plot(*point, marker, color="black", markersize=16, fillstyle="none")
+            handles += axes.plot(*point, marker, color="black", markersize=13, fillstyle="none")
             labels.append(name)
     legend(axes, handles, labels)
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), xlabel="x", ylabel="y", title=title)

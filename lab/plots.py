@@ -4,7 +4,7 @@ import io
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import mean
 from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
@@ -79,12 +79,16 @@ def _progress(label: str, runs: Sequence[Run], key: str, across: str) -> Curve:
     done = finished(runs)
     shown = done or runs
     histories = [run["history"].get(key, []) for run in shown]
-    means = _by_epoch(fmean, histories)
+    if done:  # A seed that stopped early keeps its result, or its leaving would flatter the mean.
+        epochs = max(map(len, histories))
+        padded = [run["history"][key] + [final(run, key)] * epochs for run in done]
+        histories = [values[:epochs] for values in padded]
+    means = _by_epoch(mean, histories)
     x: Sequence[float] = range(1, len(means) + 1)
     if across == "seconds":
         # Summing mean durations keeps time moving forwards when a slow seed stops early.
         durations = [[b - a for a, b in itertools.pairwise([0, *run["seconds"]])] for run in shown]
-        x = list(itertools.accumulate(_by_epoch(fmean, durations)))
+        x = list(itertools.accumulate(_by_epoch(mean, durations)))
     curve = Curve(label, x, means)
     if len(shown) > 1 and means:
         curve.band = _by_epoch(min, histories), _by_epoch(max, histories)
@@ -95,7 +99,9 @@ def _progress(label: str, runs: Sequence[Run], key: str, across: str) -> Curve:
     return curve
 
 
-def _by_epoch(combine: Callable[[list[float]], float], series: list[list[float]]) -> list[float]:
+def _by_epoch(
+    combine: Callable[[list[float]], float], series: Sequence[Sequence[float]]
+) -> list[float]:
     """Over the runs that got as far as each epoch."""
     epochs = itertools.zip_longest(*series)
     return [combine([value for value in values if value is not None]) for values in epochs]

@@ -21,7 +21,7 @@ def page(results: "Results", pictures: Sequence[Picture]) -> str:
     return _template("report.html").render(
         config=results.config,
         versions=results.versions,
-        tables=tables(results),
+        tables=tables(results, full=len(results.config["optimizers"]) > 1),
         pictures=pictures,
         method=method(results),
         settings=settings_by_optimizer(results),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -13,21 +14,23 @@ from .ranking import LEADER, WORSE, Row, finals, runs_of
 if TYPE_CHECKING:
     from .results import Results
 
+ROOM = 1.5  # Final losses lie close together, and a poor one would hide the gaps between them.
+
 
 def draw_ranking(results: "Results", rows: Sequence[Row]) -> Figure:
     loss = f"{results.split}_loss"
     seeds = [finals(runs_of(row["optimizer"], results.runs), loss) for row in rows]
     means, untuned = ([row.get(key) for row in rows] for key in (loss, f"default_{loss}"))
     known = [value for value in means + untuned if value is not None]
-    high = ceiling([*seeds, known], [value for value in means if value is not None])
+    high = ceiling([*seeds, known], [x for x in means if x is not None], ROOM)
     figure, axes = _lines(rows, f"{results.split} loss (lower is better)")
 
     def dots(values: Sequence[Sequence[Any]], marker: str, label: str, **look: Any) -> None:
         points = [(x, y) for y, each in enumerate(values) for x in each if x is not None]
-        if inside := [(x, y) for x, y in points if x <= high]:
-            axes.plot(*zip(*inside, strict=True), marker, label=label, **look)
+        inside = np.reshape([(x, y) for x, y in points if x <= high], (-1, 2))
+        axes.plot(*inside.T, marker, label=label if points else None, **look)
         for y in {y for x, y in points if x > high}:
-            _off_scale(axes, y, **look)
+            _off_scale(axes, y, **look | {"markersize": 6})
 
     tuned = results.config["tune"]
     dots([[x] for x in untuned], "s", "untuned", color=VERMILION, fillstyle="none")

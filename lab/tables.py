@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .intervals import CONFIDENCE, pair_count
-from .ranking import TARGET_SLACK, Row, divergences, runs_of
+from .ranking import TARGET_SLACK, UNCLEAR, Row, divergences, runs_of
 
 if TYPE_CHECKING:
     from .results import Results
 
 WIDTH = 110
 NOTHING = "-"
+ONE_SEED = "One seed, so no interval is possible: small differences may be luck."
 _WORD_COLUMNS = ("optimizer", "verdict")
 
 
@@ -50,11 +51,13 @@ def spell(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in settings.items())
 
 
-def tables(results: "Results") -> list[Table]:
+def tables(results: "Results", full: bool = False) -> list[Table]:
+    """One seed with no search gets the lab's short table, unless `full`."""
     rows = results.summary()
-    if results.is_plain:
-        return [_plain(results, rows)]
-    return [_ranking(results, rows), speed_table(results, rows)]
+    if full or not results.is_plain:
+        return [_ranking(results, rows), _speed(results, rows)]
+    has_target = results.config.get("target_loss") is not None
+    return [_plain(results, rows)] + [_speed(results, rows)] * has_target
 
 
 def _plain(results: "Results", rows: list[Row]) -> Table:
@@ -63,7 +66,7 @@ def _plain(results: "Results", rows: list[Row]) -> Table:
     columns |= _scores(results, rows) | {"seconds": _cells(rows, "seconds", _seconds)}
     notes = _faults(results, rows)
     if len(rows) > 1:
-        notes.append("One seed, so no interval is possible: small differences may be luck.")
+        notes.append(ONE_SEED)
     return Table("", columns, notes)
 
 
@@ -79,7 +82,7 @@ def _ranking(results: "Results", rows: list[Row]) -> Table:
     columns["verdict"] = _cells(rows, "verdict", str)
     if config["seeds"] == 1:
         title = f"Ranking by {results.split} loss, on one seed"
-        notes.append("One seed, so no interval is possible: small differences may be luck.")
+        notes.append(ONE_SEED)
     else:
         title = f"Ranking by {results.split} loss: mean ± standard deviation over "
         title += f"{config['seeds']} seeds"
@@ -88,10 +91,12 @@ def _ranking(results: "Results", rows: list[Row]) -> Table:
                 f"behind by: the loss minus the leader's, ± a {CONFIDENCE:.0%} paired t-interval"
                 + (f", Bonferroni-corrected for all {pairs} pairs." if pairs > 1 else ".")
             )
+    if UNCLEAR in columns["verdict"]:
+        notes.append(f"{UNCLEAR}: these seeds cannot tell. More seeds narrow the intervals.")
     return Table(title, columns, notes + _searches(results, rows) + _faults(results, rows))
 
 
-def speed_table(results: "Results", rows: list[Row]) -> Table:
+def _speed(results: "Results", rows: list[Row]) -> Table:
     columns = _names(rows) | {
         "train loss": _losses(rows, "train_loss"),
         "seconds": _cells(rows, "seconds", _seconds),
@@ -134,9 +139,7 @@ def _scores(results: "Results", rows: list[Row]) -> dict[str, list[str]]:
 
 
 def _losses(rows: list[Row], key: str) -> list[str]:
-    return [
-        "diverged" if row[key] is None else _with_margin(row[key], row[f"{key}_sd"]) for row in rows
-    ]
+    return ["diverged" if row[key] is None else _number(row[key], row[f"{key}_sd"]) for row in rows]
 
 
 def _untuned(row: Row, loss: str, seeds: int) -> str:
@@ -148,22 +151,19 @@ def _untuned(row: Row, loss: str, seeds: int) -> str:
 def _difference(row: Row) -> str:
     if (value := row["difference"]) is None:
         return NOTHING
-    return _with_margin(value, None if (high := row["difference_high"]) is None else high - value)
+    return _number(value, None if (high := row["difference_high"]) is None else high - value)
 
 
 def _cells(rows: list[Row], key: str, show: Callable[[Any], str]) -> list[str]:
     return [NOTHING if row[key] is None else show(row[key]) for row in rows]
 
 
-def _number(value: float) -> str:
-    if value and not 1e-4 <= abs(value) < 1e5:
-        return f"{value:.1e}"
-    whole_digits = int(math.log10(max(abs(value), 1))) + 1
-    return f"{value:.{5 - whole_digits}f}"
-
-
-def _with_margin(value: float, margin: float | None) -> str:
-    return _number(value) + ("" if margin is None else f" ± {_number(margin)}")
+def _number(value: float, margin: float | None = None) -> str:
+    size = max(abs(value), margin or 0)
+    if size and not 1e-3 <= size < 1e5:
+        return f"{value:.2e}" + ("" if margin is None else f" ± {margin:.1e}")
+    places = 4 - int(math.log10(max(size, 1)))
+    return f"{value:.{places}f}" + ("" if margin is None else f" ± {margin:.{places}f}")
 
 
 def _seconds(value: float) -> str:

@@ -1,0 +1,73 @@
+"""Results with chosen numbers, for testing what is reported about them."""
+
+from voptim.lab import Results
+
+
+def run(label, losses, seed=0, rate=0.01, diverged=None, best_epoch=None, **options):
+    """Test and validation losses are 1 and 2 above `losses`. An epoch is 10 steps and 2 seconds."""
+    epochs = range(1, len(losses) + 1)
+    history = {
+        "train_loss": list(losses),
+        "test_loss": [loss + 1 for loss in losses],
+        "validation_loss": [loss + 2 for loss in losses],
+        "test_accuracy": [1 / (1 + loss) for loss in losses],
+        "steps": [10 * epoch for epoch in epochs],
+    }
+    return {
+        "optimizer": label,
+        "seed": seed,
+        "learning_rate": rate,
+        "options": {"learning_rate": rate, **options},
+        "diverged": diverged,
+        "history": history if losses else {},
+        "seconds": [2.0 * epoch for epoch in epochs],
+        "best_epoch": best_epoch,
+    }
+
+
+def seeds(label, final_losses):
+    """A run of one epoch for each loss. None stands for a run that diverged."""
+    return [
+        run(label, [], seed, diverged="overflow") if loss is None else run(label, [loss], seed)
+        for seed, loss in enumerate(final_losses)
+    ]
+
+
+def results(runs, baselines=(), trials=(), search=None, **config):
+    defaults = {
+        "data": "digits",
+        "task": "classification",
+        "rows": {"train": 640, "validation": 50, "test": 100},
+        "optimizers": list(dict.fromkeys(each["optimizer"] for each in [*runs, *trials])),
+        "net": {"widths": [784, 10], "loss": "softmax"},
+        "epochs": 3,
+        "batch_size": 64,
+        "schedule": "constant",
+        "seed": 0,
+        "seeds": len({each["seed"] for each in runs}) or 1,
+        "tune": bool(trials),
+        "budget": 3,
+        "target_loss": None,
+    }
+    parts = [list(runs), list(baselines), list(trials), search or {}]
+    return Results(defaults | config, {"numpy": "2.0.7"}, *parts)
+
+
+def tuned(first="adam", second="sgd", **config):
+    """The second won at the edge of its search, and every trial of "lost" diverged."""
+    trials = [
+        run(first, [0.9], 99, 0.001),
+        run(first, [0.3], 99, 0.01),
+        run(first, [], 99, 0.1, diverged="overflow"),
+        run(second, [0.8], 99, 0.001),
+        run(second, [0.5], 99, 0.01),
+        run("lost", [], 99, 0.001, diverged="overflow"),
+    ]
+    search = {
+        first: {"best": {"learning_rate": 0.01, "beta1": 0.75}, "extended": 0, "at_edge": []},
+        second: {"best": {"learning_rate": 0.01}, "extended": 1, "at_edge": ["learning_rate"]},
+        "lost": {"best": None, "extended": 0, "at_edge": []},
+    }
+    runs = seeds(first, [0.30, 0.31, 0.32]) + seeds(second, [0.50, 0.512, 0.518])
+    baselines = seeds(first, [0.8, 0.9, 1.0]) + seeds(second, [0.7, None, 0.9])
+    return results(runs, baselines + seeds("lost", [None] * 3), trials, search, **config)
