@@ -26,7 +26,7 @@ def test_a_curve_is_the_mean_of_finished_seeds_in_a_band_of_their_range():
     corners = {tuple(each) for each in by_epoch.collections[0].get_paths()[0].vertices}
     assert corners == {(1, 1), (1, 6), (2, 2), (2, 3), (3, 1), (3, 2)}
     assert legend(by_epoch) == ["a\n(diverged in 1 of 3)"]
-    assert (by_epoch.get_xlabel(), by_epoch.get_ylabel()) == ("epoch", "train loss")
+    assert (by_epoch.get_xlabel(), by_epoch.get_ylabel()) == ("epoch", "train loss (log scale)")
 
 
 @pytest.mark.parametrize("wild", [[0.6, 1e4, 1e300], [1e20, 1e25, 1e30]])
