@@ -141,7 +141,7 @@ def _draw(trails: Sequence[Trail], surface: Surface, title: str) -> "Figure":
 
     from .drawing import legend, short, style
 
-    figure = Figure(figsize=(9, max(5, 0.8 + 0.36 * len(trails))), layout="constrained")
+    figure = Figure(figsize=(9, max(5, 1.4 + 0.42 * len(trails))), layout="constrained")
     axes = figure.subplots()
     low, high = _view(trails, surface)
     _contours(axes, surface, low, high)
