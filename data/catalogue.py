@@ -56,17 +56,18 @@ def _explaining(name: str) -> Iterator[None]:
         yield
     except DataError:
         raise
-    except ImportError as error:
-        if "tensorflow" in str(error).lower():
-            advice = "TensorFlow: pip install 'voptim[tensorflow]'"
-        else:
-            advice = f"another package: {error}"
-        raise DataError(f"Preparing tfds:{name} needs {advice}") from error
     except Exception as error:  # Each builder is its own code, with its own errors.
-        raise DataError(
-            f"tfds:{name} could not be loaded: {type(error).__name__}: {error}\nOffline, put its "
-            f"original files in DIR/{name.partition('/')[0]} and pass --data-dir DIR."
-        ) from error
+        # The library wraps the ImportError in errors of other types.
+        if "No module named 'tensorflow'" in str(error):
+            problem = "needs TensorFlow to be prepared: pip install 'voptim[tensorflow]'"
+        elif isinstance(error, ImportError):
+            problem = f"needs another package: {error}"
+        else:
+            problem = (
+                f"could not be loaded: {type(error).__name__}: {error}\nOffline, put its original "
+                f"files in DIR/{re.split('[/:]', name)[0]} and pass --data-dir DIR."
+            )
+        raise DataError(f"tfds:{name} {problem}") from error
 
 
 def _builder(name: str, data_dir: Path | None) -> Any:

@@ -3,10 +3,10 @@
 import csv
 import io
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import chardet
@@ -53,7 +53,7 @@ def open_delimited(path: Path, options: ReaderOptions) -> Grid:
         first = next(_blocks(path, encoding, 1, HEAD_CHARACTERS), None)
         head = first.content[1:].decode() if first else ""
         separator = options.separator or _separator(head)
-        rows = list(islice(_rows(head, separator), SAMPLE_ROWS))
+        rows = list(islice(_rows(path, io.StringIO(head), separator), SAMPLE_ROWS))
     if not options.separator:
         _refuse_two_separators(path, separator, rows)
     names, sample = find_header(rows, options.header, str(path), "line", notes)
@@ -99,8 +99,9 @@ def _worded_columns(sample: list[Row]) -> set[int]:
 
 def _refuse_two_separators(path: Path, separator: str, rows: list[Row]) -> None:
     """'mass, kg;size' above '1,5;2' is a tidy table with either separator."""
+    texts = [text for _, cells in rows if (text := "".join(cells)).strip()]
     for other in {";", "\t"} - {separator}:
-        if rows and all(other in "".join(cells) for _, cells in rows if any(cells)):
+        if texts and all(other in text for text in texts):
             raise DataError(
                 f"{path}: every line has both {separator!r} and {other!r}. Pass --separator."
             )
@@ -159,36 +160,53 @@ def _parse(layout: _Layout, as_text: Collection[int], block: _Block) -> pd.DataF
             low_memory=False,
         ).iloc[1:]  # The blank line is there because pandas does not check a first row's length.
     except pd.errors.ParserError as error:
-        lines, _ = _checked_rows(layout, block)
-        raise DataError(f"{layout.path}, line {lines[-1]}: a quote is never closed.") from error
-    # pandas pads a short row without a word, and counts rows, not lines.
-    if len(chunk) != block.line_count or pd.isna(chunk[layout.width - 1].to_numpy()).any():
-        lines, filled = _checked_rows(layout, block)
-        return chunk.set_axis(lines).loc[filled]
-    return chunk.set_axis(block.first_line + np.arange(len(chunk)))
+        rows = list(_block_rows(layout, block))
+        _blank_lines(layout, rows)
+        raise _open_quote(layout.path, rows[-1][0]) from error
+
+    # pandas counts rows, not lines, and pads a short row without a word. Look again at those.
+    lines = block.first_line + np.arange(len(chunk))
+    doubtful = np.flatnonzero(pd.isna(chunk[layout.width - 1].to_numpy()))
+    rows = []
+    if len(chunk) != block.line_count:
+        rows = list(_block_rows(layout, block))
+        lines = np.array([line for line, _ in rows])
+    elif len(doubtful):
+        texts = block.content[1:].decode().split("\n")
+        found = _rows(layout.path, [texts[row] for row in doubtful], layout.separator)
+        rows = [(lines[row], cells) for row, (_, cells) in zip(doubtful, found, strict=True)]
+    blank = _blank_lines(layout, rows)
+    return chunk.set_axis(lines).drop(index=blank) if blank else chunk.set_axis(lines)
 
 
-def _checked_rows(layout: _Layout, block: _Block) -> tuple[list[int], list[bool]]:
-    """Each row's first line, and whether it holds anything. Refuses a row of the wrong length."""
-    lines, filled = [], []
-    for line, cells in _rows(block.content[1:].decode(), layout.separator, block.first_line):
-        lines.append(line)
-        filled.append(any(map(str.strip, cells)))
-        if len(cells) > len(layout.names) or (filled[-1] and len(cells) < layout.width):
+def _blank_lines(layout: _Layout, rows: Iterable[Row]) -> list[int]:
+    """The lines of the rows that hold nothing. Any other row of the wrong length is refused."""
+    blank, width = [], layout.width
+    for line, cells in rows:
+        if len(cells) <= len(layout.names) and not any(map(str.strip, cells)):
+            blank.append(line)
+        elif not width <= len(cells) <= len(layout.names):
             raise DataError(
-                f"{layout.path}, line {line} has {counted(len(cells), 'cell')}, not "
-                f"{layout.width}. Look for a missing or extra {layout.separator!r} or quote."
+                f"{layout.path}, line {line} has {counted(len(cells), 'cell')}, not {width}. "
+                f"Look for a missing or extra {layout.separator!r} or quote."
             )
-    return lines, filled
+    return blank
 
 
-def _rows(text: str, separator: str, line: int = 1) -> Iterator[Row]:
-    lines = io.StringIO(text)
-    for first in lines:
-        if '"' in first:
-            reader = csv.reader(chain([first], lines), delimiter=separator, skipinitialspace=True)
-            yield line, next(reader)
-            line += reader.line_num
-        else:
-            yield line, first.rstrip("\n").split(separator)
-            line += 1
+def _block_rows(layout: _Layout, block: _Block) -> Iterator[Row]:
+    lines = io.StringIO(block.content[1:].decode())
+    return _rows(layout.path, lines, layout.separator, block.first_line)
+
+
+def _rows(path: Path, lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), first
+    try:
+        for cells in reader:
+            yield line, cells
+            line = first + reader.line_num
+    except csv.Error as error:  # A cell of over 131,072 characters.
+        raise _open_quote(path, line) from error
+
+
+def _open_quote(path: Path, line: int) -> DataError:
+    return DataError(f"{path}, line {line}: a quote is never closed, or a cell is far too long.")

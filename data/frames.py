@@ -42,10 +42,13 @@ def open_parquet(path: Path, options: ReaderOptions) -> Grid:
 
     def chunks(_: Collection[int], size: int = 2**15) -> Iterator[pd.DataFrame]:
         first = 1
-        with reading(path, "Parquet"), pyarrow.parquet.ParquetFile(path) as file:
+        streaming = {"pre_buffer": False, "buffer_size": 2**16}  # Not a row group at a time.
+        with reading(path, "Parquet"), pyarrow.parquet.ParquetFile(path, **streaming) as file:
             for batch in file.iter_batches(size):
-                yield _numbered(batch.to_pandas(ignore_metadata=True), first)
+                batch.validate(full=True)
+                yield _numbered(batch.to_pandas(ignore_metadata=True, split_blocks=True), first)
                 first += len(batch)
+        pyarrow.default_memory_pool().release_unused()
 
     with reading(path, "Parquet"), pyarrow.parquet.ParquetFile(path) as file:
         rows, names = file.metadata.num_rows, file.schema_arrow.names

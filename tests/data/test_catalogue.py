@@ -47,7 +47,7 @@ class VoptimUnlabelled(VoptimShades):
 
 class VoptimNeedsTensorflow(VoptimShades):
     def _split_generators(self, dl_manager):
-        raise ModuleNotFoundError("No module named 'tensorflow'")
+        raise RuntimeError("Error while extracting: No module named 'tensorflow'")
 
 
 def test_a_set_is_prepared_and_read(capsys, monkeypatch, tmp_path):

@@ -109,6 +109,14 @@ def test_parquet(tmp_path):
     assert_is_the_clean_table(tmp_path / "nested.parquet", ignore=["tags"])
 
 
+def test_parquet_with_damaged_text(tmp_path):
+    path = tmp_path / "table.parquet"
+    FRAME.to_parquet(path, compression=None)
+    path.write_bytes(path.read_bytes().replace(b"Oslo", b"Os\xffo"))
+    with pytest.raises(DataError, match="cannot be read as Parquet"):
+        load(path)
+
+
 def test_workbook(tmp_path):
     path = tmp_path / "book.xlsx"
     with pd.ExcelWriter(path) as book:
