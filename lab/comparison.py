@@ -5,13 +5,19 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from ..data import Dataset
 from ..optim import thread_count
 from ..optim.options import Count, Whole, checked
 from .entrants import LAB_OPTIMIZERS, Entrant, entrants
-from .experiment import announce, describe, share_out, versions, with_options, with_schedule
+from .experiment import (
+    announce,
+    describe,
+    progress_bar,
+    share_out,
+    versions,
+    with_options,
+    with_schedule,
+)
 from .folder import Folder
 from .jobs import Job
 from .recipe import dataset, split_settings
@@ -100,7 +106,7 @@ def compare(
         if folder:
             folder.claim(config)
 
-        bar = stack.enter_context(tqdm(total=0, unit="epoch", leave=False, disable=not progress))
+        bar = stack.enter_context(progress_bar(0, progress))
         # One run of each is over sooner on this process's threads than workers can start.
         workers = workers or (thread_count() if tune or repeats > 1 else 1)
         if client:

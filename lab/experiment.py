@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
+from tqdm import tqdm
+
 from ..data import Dataset
 from ..optim import VOptimizer, builtin_optimizers
 from ..optim.options import unknown
@@ -86,3 +88,9 @@ def versions() -> dict[str, str]:
 def announce(data: Dataset) -> None:
     """Tell the user what was loaded, and each choice made on the way."""
     print(repr(data).strip("<>"), *data.notes, sep="\n  ", file=sys.stderr)
+
+
+def progress_bar(epochs: int, shown: bool) -> Any:
+    """On standard error. A log file gets only a few updates."""
+    interval = 0.1 if sys.stderr.isatty() else 5
+    return tqdm(total=epochs, unit="epoch", leave=False, disable=not shown, mininterval=interval)

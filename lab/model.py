@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from tqdm import tqdm
 
 from ..data import Dataset, Preprocessing
 from ..nets import DeepNet, Diverged, load_net, read_checkpoint
 from ..nets.checkpoint import FILE_NAME
 from ..optim.options import Whole, checked
 from .entrants import entrant, load_object
-from .experiment import announce, describe, versions, with_options, with_schedule
+from .experiment import announce, describe, progress_bar, versions, with_options, with_schedule
 from .folder import Folder
 from .jobs import Job
 from .recipe import dataset, split_settings
@@ -92,7 +91,7 @@ def fit(
     if folder:
         folder.claim(config)
 
-    with tqdm(total=recipe.epochs, unit="epoch", leave=False, disable=not progress) as bar:
+    with progress_bar(recipe.epochs, progress) as bar:
 
         def show(run: Any) -> None:
             bar.set_postfix(loss=f"{run.history['train_loss'][-1]:.4g}", refresh=False)

@@ -45,22 +45,15 @@ class Recipe:
             object.__setattr__(self, "activation", load_object(self.activation))
         if isinstance(self.hidden, int):
             object.__setattr__(self, "hidden", [self.hidden])
-        # A fault in these need not wait for the data.
-        self._net(1, 1, "mse")
-        make_schedule(self.schedule, self.warmup, self.epochs, 1)
 
     def net(self, data: Dataset, seed: int) -> DeepNet:
         if self.class_weights and data.task == "regression":
             raise ValueError("class weights need classes, and this is a regression")
         loss = "softmax" if data.task == "classification" else "mse"
-        inputs, dtype = data.x_train.shape[1], data.x_train.dtype
-        return self._net(inputs, data.outputs, loss, seed=seed, dtype=dtype)
-
-    def _net(self, inputs: int, outputs: int, loss: str, **more: Any) -> DeepNet:
+        widths, dtype = [data.x_train.shape[1], *self.hidden, data.outputs], data.x_train.dtype
         init = ("he" if self.hidden else "normal") if self.init is None else self.init
         shared = {name: getattr(self, name) for name in ("bias", "dropout", "l1", "l2")}
-        widths = [inputs, *self.hidden, outputs]
-        return DeepNet(widths, self.activation, loss, init=init, **shared, **more)
+        return DeepNet(widths, self.activation, loss, seed=seed, dtype=dtype, init=init, **shared)
 
     def schedule_for(self, data: Dataset) -> Any:
         steps_per_epoch = math.ceil(len(data.x_train) / self.batch_size)

@@ -15,7 +15,7 @@ TRIALS_PER_OPTION = 8
 MAX_TRIALS = 10_000
 RATE = "learning_rate"
 # Default rates tend to be cautious, so the search looks further above one than below it.
-DECADES_BELOW, DECADES_ABOVE = 1.0, 2.5
+DECADES, DECADES_BELOW = 3.5, 1.0
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,18 @@ class Search:
         self.space = {name: _dimension(name, values) for name, values in space.items()}
         self.may_extend = RATE not in space
         if self.may_extend:
-            rate = entrant.cls.checked_options(entrant.options)[RATE]
-            if not rate:
-                raise ValueError("a rate search cannot start from a learning rate of 0")
-            self.space[RATE] = Range(rate / 10**DECADES_BELOW, rate * 10**DECADES_ABOVE)
+            self.space[RATE] = self._rates(TRIALS_PER_OPTION)
         self.tried: list[tuple[dict[str, Any], float]] = []
         self.extended = 0
+
+    def _rates(self, count: int) -> Range:
+        """The default range, shifted a little so that the untuned rate is among its `count`."""
+        rate = self.entrant.cls.checked_options(self.entrant.options)[RATE]
+        if not rate:
+            raise ValueError("a rate search cannot start from a learning rate of 0")
+        spacing = DECADES / (count - 1)
+        low = rate / 10 ** (spacing * round(DECADES_BELOW / spacing))
+        return Range(_rounded(low), _rounded(low * 10**DECADES))
 
     @property
     def natural_budget(self) -> int:
@@ -66,6 +72,8 @@ class Search:
     def first_round(self, budget: int, seed: int) -> list[dict[str, Any]]:
         """A Latin hypercube: `budget` even values from each range; lists' values take turns."""
         rng = np.random.default_rng(seed)
+        if self.may_extend:
+            self.space[RATE] = self._rates(budget)
         lists = {name: values for name, values in self.space.items() if isinstance(values, list)}
         grid = [dict(zip(lists, row, strict=True)) for row in itertools.product(*lists.values())]
         if len(grid) > budget:
@@ -112,7 +120,9 @@ class Search:
         for name, value in (self.best or {}).items():
             values = [point[name] for point, _ in self.tried]
             is_scale = all(type(each) in (int, float) for each in values) and len(set(values)) > 1
-            if is_scale and value in (min(values), max(values)):
+            span = self.space[name]
+            has_middle = isinstance(span, Range) or len(span) > 2
+            if is_scale and has_middle and value in (min(values), max(values)):
                 at_edge.append(name)
         return {"best": to_plain(self.best), "extended": self.extended, "at_edge": at_edge}
 

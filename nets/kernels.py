@@ -45,7 +45,7 @@ def add_up_rows(rows: Matrix, total: OutVector) -> None:
 
 @kernel
 def weighted_mean(losses: Vector, gradient: OutMatrix, weights: Weights, mean: Total) -> None:
-    """Set mean[0] to mean(weights·losses), and turn each row's own gradient into that of the mean."""
+    """Set mean[0] to mean(weights·losses), and turn each row's gradient into the mean's."""
     total, even = 0.0, 1 / len(losses)
     for i in range(len(losses)):
         share = weights[i] * even if len(weights) else even

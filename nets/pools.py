@@ -13,25 +13,16 @@ from threadpoolctl import ThreadpoolController
 from ..optim import thread_count, thread_limit
 
 _blas = functools.cache(lambda: ThreadpoolController().select(user_api="blas"))
-_lock = threading.Lock()
-_limits = contextlib.ExitStack()
-_users = 0
 
 
 @contextlib.contextmanager
 def one_pool() -> Iterator[None]:
-    """Our threads take over BLAS's limit. The last Python thread to leave gives it back."""
-    global _users
-    with _lock:
-        _users += 1
-        if _users == 1:
-            allowed = [pool.num_threads or 1 for pool in _blas().lib_controllers]
-            _limits.enter_context(thread_limit(min([thread_count(), *allowed])))
-            _limits.enter_context(_blas().limit(limits=1))
-    try:
+    """Our threads take over BLAS's limit, which is put back afterwards."""
+    allowed = [pool.num_threads or 1 for pool in _blas().lib_controllers]
+    # The setting is shared by the process, so two threads could each put back the other's.
+    may_set = threading.current_thread() is threading.main_thread()
+    with (
+        thread_limit(min([thread_count(), *allowed])),
+        _blas().limit(limits=1) if may_set else contextlib.nullcontext(),
+    ):
         yield
-    finally:
-        with _lock:
-            _users -= 1
-            if _users == 0:
-                _limits.close()

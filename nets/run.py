@@ -16,7 +16,7 @@ class History(dict[str, list[float]]):
 
     def __init__(self) -> None:
         self.seconds: list[float] = []
-        """The time spent on steps up to the end of each epoch."""
+        """The time spent on steps, less any compiling, up to the end of each epoch."""
         self.best_epoch: int | None = None
         """With early stopping, the epoch (from 1) whose weights the net has."""
 

@@ -1,7 +1,6 @@
 """`train`: the one training loop."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..optim import VOptimizer
+from ..optim.compiler.jit import working_clock
 from ..optim.gradients import norm
 from ..optim.memory import aligned_zeros
 from ..optim.options import Count, NonNegative, Whole, checked
@@ -132,7 +132,7 @@ def _take_steps(run: Run, x: Any, targets: Any, weights: Any, signals: HeldSigna
     batch = aligned_zeros((min(size, len(x)), x.shape[1]), x.dtype)
     wanted, shares, backward = targets[:size].copy(), None, None
 
-    started = time.perf_counter()
+    started = working_clock()
     for start in range(place.row, len(x), size):
         rows = order[start : (stop := start + size)]
         if backward is None or stop > len(x) or watchers:  # A watcher may have changed a layer.
@@ -141,7 +141,7 @@ def _take_steps(run: Run, x: Any, targets: Any, weights: Any, signals: HeldSigna
             backward = net.backward_on(batch, wanted, shares)
         take_rows(x, rows, batch)
         wanted[...] = targets[start:stop]
-        if shares is not None:
+        if shares is not None and weights is not None:
             shares[...] = weights[start:stop]
         run.loss = backward()
         step = optimizer.global_step + 1
@@ -156,7 +156,7 @@ def _take_steps(run: Run, x: Any, targets: Any, weights: Any, signals: HeldSigna
             watcher.on_step(run)
         if signals.pending or run.stopping:
             break
-    place.seconds += time.perf_counter() - started
+    place.seconds += working_clock() - started
 
 
 def _finish_epoch(run: Run, training: Any, held_out: Mapping[str, Examples]) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import time
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ intrinsic: Any = extending.intrinsic
 # Fused multiply-adds are the only liberty: full fastmath would delete the tests for NaN.
 _FLAGS: Any = {"error_model": "numpy", "fastmath": {"contract"}}
 _FLAGS |= {"_nrt": False, "no_cfunc_wrapper": True}  # Nothing here allocates or counts references.
-_compilers = []  # They own the machine code, in which a helper thread may still be spinning.
+_compile_seconds = {}  # Its keys own the machine code, in which a helper may still be spinning.
 _MACHINERY = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
@@ -58,13 +59,20 @@ def compiled(function: Any, signature: tuple[Any, ...], key: str | None = "") ->
     else goes into the code, and None turns the disk cache off. Each signature gets its own file,
     since processes that add to one file at once can swap each other's code.
     """
+    started = time.perf_counter()
     function = renamed(function, (key, signature))
     compiler: Any = numba.njit(**_FLAGS)(function)
     if key is not None:
         with contextlib.suppress(RuntimeError):  # No folder is writable.
             compiler._cache = _DiskCache(function)
-    _compilers.append(compiler)
-    return compiler.compile(signature)
+    entry = compiler.compile(signature)
+    _compile_seconds[compiler] = time.perf_counter() - started
+    return entry
+
+
+def working_clock() -> float:
+    """A clock that stops for compiling, so that the first optimizer in a race loses nothing."""
+    return time.perf_counter() - sum(_compile_seconds.copy().values())
 
 
 @intrinsic

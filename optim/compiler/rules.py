@@ -43,13 +43,15 @@ class _WeakScalars(FunctionPass):
             statements, block.body = block.body, []
             for statement in statements:
                 if isinstance(statement, ir.Assign):
-                    _rewrite(statement.value, block)
+                    _rewrite(statement, block)
                 block.body.append(statement)
         state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
         return True
 
 
-def _rewrite(value: Any, block: Any) -> None:
+def _rewrite(statement: Any, block: Any) -> None:
+    value = statement.value
+
     def emit(expression: Any) -> Any:
         variable = block.scope.redefine("$weak", value.loc)
         block.body.append(ir.Assign(expression, variable, value.loc))
@@ -64,12 +66,23 @@ def _rewrite(value: Any, block: Any) -> None:
                     result = emit(ir.Expr.call(function, [result, other], (), value.loc))
             yield result
 
-    if isinstance(value, ir.Global | ir.FreeVar) and _is_helper(value.value):
-        value.value = compile_rule(value.value)
+    if _is_helper(helper := _named(value, block)):
+        statement.value = ir.Global(helper.__name__, compile_rule(helper), value.loc)
     elif isinstance(value, ir.Expr) and value.op in ("binop", "inplace_binop"):
         value.lhs, value.rhs = weakened([value.lhs, value.rhs])
-    elif isinstance(value, ir.Expr) and value.op == "call" and not _calls_helper(value, block):
-        value.args = list(weakened(list(value.args)))
+    elif isinstance(value, ir.Expr) and value.op == "call":
+        if not _is_helper(_named(value.func, block)):  # A helper weakens its own operands.
+            value.args = list(weakened(list(value.args)))
+
+
+def _named(value: Any, block: Any) -> Any:
+    """The Python object that a global name stands for, through any `module.attribute`."""
+    if isinstance(value, ir.Var):
+        source = value.is_temp and block.find_variable_assignment(value.name)
+        return _named(source.value, block) if source else None
+    if isinstance(value, ir.Expr) and value.op == "getattr":
+        return getattr(_named(value.value, block), value.attr, None)
+    return value.value if isinstance(value, ir.Global | ir.FreeVar) else None
 
 
 def _source(value: Any) -> Any:
@@ -81,11 +94,6 @@ def _source(value: Any) -> Any:
 def _is_helper(value: Any) -> bool:
     value = _source(value)
     return isinstance(value, python.FunctionType) and not f"{value.__module__}".startswith("numpy")
-
-
-def _calls_helper(call: Any, block: Any) -> bool:
-    source = block.find_variable_assignment(call.func.name)
-    return hasattr(getattr(getattr(source, "value", None), "value", None), "py_func")
 
 
 class _RuleCompiler(CompilerBase):

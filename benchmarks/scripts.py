@@ -1,0 +1,150 @@
+"""What a user would write without voptim: the lab in NumPy, and a rate search in torch or JAX."""
+
+import json
+import multiprocessing
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from voptim.data import load
+
+NAMES = ("sgd", "momentum", "rmsprop", "adam")
+SEARCH_EPOCHS, SEARCH_BATCH = 5, 64
+
+
+def numpy_step(name, w, g, m, v, t, rate=1e-3):
+    if name in ("rmsprop", "adam"):
+        v += (0.1 if name == "rmsprop" else 0.001) * (g * g - v)
+    if name == "sgd":
+        w -= rate * g
+    elif name == "momentum":
+        m[:] = 0.9 * m - rate * g
+        w += m
+    elif name == "rmsprop":
+        w -= rate * g / np.sqrt(v + 1e-7)
+    else:
+        m += 0.1 * (g - m)
+        w -= rate * (1 - 0.999**t) ** 0.5 / (1 - 0.9**t) * m / (np.sqrt(v) + 1e-7)
+
+
+def softmax(z):
+    odds = np.exp(z - z.max(1, keepdims=True))
+    return odds / odds.sum(1, keepdims=True)
+
+
+def lab(name, batch):
+    from matplotlib.figure import Figure
+
+    data, batch, runs = load(name, dtype=np.float64, progress=False), int(batch), []
+    x, y = data.x_train, data.y_train
+    for optimizer in NAMES:
+        rng, t = np.random.default_rng(0), 0
+        w, b = arrays = 0.01 * rng.standard_normal((x.shape[1], 10)), np.zeros(10)
+        moments = [(np.zeros_like(a), np.zeros_like(a)) for a in arrays]
+        history = {"train_loss": [], "test_accuracy": []}
+        for _ in range(20):
+            for rows in np.split(rng.permutation(len(x)), range(batch, len(x), batch)):
+                inputs, t = x[rows], t + 1
+                delta = softmax(inputs @ w + b)
+                delta[np.arange(len(rows)), y[rows]] -= 1
+                delta /= len(rows)
+                for array, g, state in zip(
+                    arrays, (inputs.T @ delta, delta.sum(0)), moments, strict=True
+                ):
+                    numpy_step(optimizer, array, g, *state, t)
+            history["train_loss"].append(-np.log(softmax(x @ w + b)[np.arange(len(y)), y]).mean())
+            history["test_accuracy"].append(np.mean((data.x_test @ w + b).argmax(1) == data.y_test))
+        runs.append({"optimizer": optimizer, "history": history})
+    for key in runs[0]["history"]:
+        axes = Figure().subplots()
+        for run in runs:
+            axes.plot(run["history"][key], label=run["optimizer"])
+        axes.legend()
+        axes.figure.savefig(f"{key}.png")
+    return runs
+
+
+def trial(name, loss):
+    return {"optimizer": name, "history": {"validation_loss": [float(loss)]}}
+
+
+def torch_trial(name, rate):
+    import torch
+
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    x, y, x_held, y_held = map(torch.from_numpy, _forked_data)
+    w, b = arrays = [
+        (0.01 * torch.randn(784, 10)).requires_grad_(),
+        torch.zeros(10).requires_grad_(),
+    ]
+    optimizer = {
+        "sgd": lambda: torch.optim.SGD(arrays, rate, fused=True),
+        "momentum": lambda: torch.optim.SGD(arrays, rate, 0.9, fused=True),
+        "rmsprop": lambda: torch.optim.RMSprop(arrays, rate, 0.9, 3e-4, foreach=True),
+        "adam": lambda: torch.optim.Adam(arrays, rate, fused=True),
+    }[name]()
+    cross_entropy = torch.nn.functional.cross_entropy
+    for _ in range(SEARCH_EPOCHS):
+        for rows in torch.randperm(len(x)).split(SEARCH_BATCH):
+            optimizer.zero_grad()
+            cross_entropy(torch.addmm(b, x.index_select(0, rows), w), y[rows]).backward()
+            optimizer.step()
+        with torch.no_grad():
+            loss = cross_entropy(torch.addmm(b, x_held, w), y_held)
+    return trial(name, loss)
+
+
+def search_data():
+    data = load("mnist", validation=0.1, progress=False)
+    return data.x_train, data.y_train, data.x_validation, data.y_validation
+
+
+def torch_search(rates):
+    """One single-threaded process per core, all sharing the data."""
+    global _forked_data
+    _forked_data = search_data()
+    jobs = [(name, float(rate)) for name in NAMES for rate in rates.split(",")]
+    with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
+        return pool.starmap(torch_trial, jobs, chunksize=1)
+
+
+def jax_search(rates):
+    """All rates at once under vmap, on shared batches, with each epoch under scan."""
+    import jax
+    import optax
+
+    x, y, x_held, y_held = jax.device_put(search_data())
+    rates, rng = np.array(rates.split(","), np.float32), np.random.default_rng(0)
+    rules = [optax.sgd(1), optax.sgd(1, 0.9), optax.rmsprop(1, eps=1e-7), optax.adam(1)]
+
+    def loss(arrays, x, y):
+        return optax.softmax_cross_entropy_with_integer_labels(x @ arrays[0] + arrays[1], y).mean()
+
+    def search(rule):
+        def epoch(carried, rate, x, y, batches):
+            def step(carried, rows):
+                arrays, state = carried
+                updates, state = rule.update(jax.grad(loss)(arrays, x[rows], y[rows]), state)
+                return (jax.tree.map(lambda w, u: w + rate * u, arrays, updates), state), None
+
+            return jax.lax.scan(step, carried, batches)[0]
+
+        epoch = jax.jit(jax.vmap(epoch, (0, 0, None, None, None)), donate_argnums=0)
+        arrays = 0.01 * rng.standard_normal((784, 10), np.float32), np.zeros(10, np.float32)
+        carried = jax.tree.map(lambda a: np.stack([a] * len(rates)), (arrays, rule.init(arrays)))
+        for _ in range(SEARCH_EPOCHS):
+            order = rng.permutation(len(x))[: len(x) - len(x) % SEARCH_BATCH]
+            carried = epoch(carried, rates, x, y, order.reshape(-1, SEARCH_BATCH))
+            losses = score(carried[0], x_held, y_held)
+        return np.asarray(losses)
+
+    score = jax.jit(jax.vmap(loss, (0, None, None)))
+    return [trial(n, each) for n, rule in zip(NAMES, rules, strict=True) for each in search(rule)]
+
+
+if __name__ == "__main__":
+    script = {"lab": lab, "torch": torch_search, "jax": jax_search}[sys.argv[1]]
+    Path("results.json").write_text(json.dumps({"runs": script(*sys.argv[2:])}))

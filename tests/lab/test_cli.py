@@ -1,0 +1,196 @@
+import csv
+import io
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from processes import VOPTIM, python, run, wait_until
+
+from voptim.lab import Model, fit, predict
+from voptim.lab.cli import cli
+from voptim.nets import read_checkpoint
+from voptim.optim import builtin_optimizers
+
+SIGNUM = """
+import numpy as np
+from voptim.optim import VOptimizer
+
+class TSignum(VOptimizer):
+    momentum: float = 0.9
+    slots = ("velocity",)
+
+    def UpdateWeights(self, weights, gradients, state):
+        state.velocity *= self.momentum
+        state.velocity += gradients
+        weights -= self.rate * np.sign(state.velocity)
+
+    UpdateBiases = UpdateWeights
+"""
+LABELS = np.array(["cat", "dog", "=1+1"])
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(SIGNUM)
+    a, b = np.random.default_rng(0).uniform(0, 3, (2, 300)).round(3)
+    rows = zip(a, b, LABELS[a.astype(int)], 1000 + 50 * a - 20 * b, strict=True)
+    Path("pets.csv").write_text(
+        "a,b,kind,price\n" + "".join("{},{},{},{}\n".format(*r) for r in rows)
+    )
+    return tmp_path
+
+
+def voptim(line, status=0):
+    result = CliRunner().invoke(cli, line, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def results(folder):
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+def test_the_default_comparison_runs_beside_a_users_data_py(folder):
+    Path("data.py").write_text("raise SystemExit('the wrong data')")
+    result = run([*VOPTIM, "compare"], folder)
+    assert result.returncode == 0, result.stderr
+    runs = results("results/compare-1")["runs"]
+    assert [each["optimizer"] for each in runs] == ["sgd", "momentum", "rmsprop", "adam"]
+    assert all(each["optimizer"] in result.stdout for each in runs)
+    assert runs[-1]["history"]["test_accuracy"][19] > 0.88
+    assert {"loss.png", "accuracy.png"} < {p.name for p in Path("results/compare-1").iterdir()}
+
+
+def test_help_and_optim_import_nothing_heavy(folder):
+    program = "import sys, voptim.lab.cli, voptim.optim, voptim.data; print(*sys.modules)"
+    assert not {"numba", "matplotlib", "tensorflow_datasets"} & set(python(program, folder).split())
+
+
+def test_list_shows_every_optimizer():
+    assert set(builtin_optimizers()) <= set(voptim("list").stdout.split())
+
+
+def test_a_users_class_is_tuned_in_workers_and_each_run_gets_a_new_folder():
+    line = "compare --data pets.csv --target kind --epochs 2 --optimizers mine.py:TSignum"
+    voptim(line)
+    voptim(f"{line} --tune --seeds 2 --search momentum=0.5,0.8 --budget 4 --workers 2")
+    assert not results("results/compare-1").get("trials")
+    trials = results("results/compare-2")["trials"]
+    assert {trial["options"]["momentum"] for trial in trials} == {0.5, 0.8}
+
+
+def test_an_edited_class_does_not_resume():
+    line = "compare --data pets.csv --target kind --epochs 1 --optimizers mine.py:TSignum --resume"
+    voptim(line)
+    voptim(line)
+    Path("mine.py").write_text(SIGNUM.replace("np.sign", "np.tanh"))
+    assert "'code.signum'" in voptim(line, 2).stderr
+
+
+def test_labels_come_back_as_text_with_columns_matched_by_name():
+    voptim("train --data pets.csv --target kind --ignore price --hidden 16 --learning-rate 0.05")
+    Path("new.csv").write_text("B ;A\n1,5;0,3\n1,5;1,5\n1,5;2,7\n")
+    table = list(csv.reader(io.StringIO(voptim("predict results/train-1 new.csv").stdout)))
+    assert [row[0] for row in table] == ["prediction", "cat", "dog", "'=1+1"]
+
+
+def test_regression_comes_back_in_its_own_units():
+    options = {"target": "price", "ignore": ["kind"], "learning_rate": 0.1, "epochs": 50}
+    model = fit("pets.csv", "sgd", out="price", **options)
+    Path("new.csv").write_text("a,b\n1,1\n2,0.5\n")
+    assert model.predict("new.csv") == pytest.approx([1030, 1090], abs=0.01)
+    np.testing.assert_array_equal(predict("price", "new.csv"), model.predict("new.csv"))
+
+
+def test_a_users_activation_is_named_again_to_predict():
+    parts = Path(__file__).parents[1] / "custom_parts.py"
+    voptim(["train", "--data=pets.csv", "--hidden=4", f"--activation={parts}:Leaky", "--out=own"])
+    assert "--custom" in voptim("predict own pets.csv", 2).stderr
+    assert (
+        len(voptim(["predict", "own", "pets.csv", f"--custom={parts}:Leaky"]).stdout.split()) == 301
+    )
+
+
+def test_more_epochs_carry_on_with_a_longer_schedule():
+    line = "train --data pets.csv --target kind --schedule cosine --warmup 1 --out run --resume"
+    voptim(f"{line} --epochs 3")
+    before = results("run")["runs"][0]["history"]["train_loss"]
+    voptim(f"{line} --epochs 6")
+    after = results("run")["runs"][0]["history"]["train_loss"]
+    assert after[:3] == before
+    assert after[5] < after[3] < after[2]
+
+
+def test_check_and_divergence_exit_with_1():
+    voptim("check mine.py:TSignum")
+    voptim("check mine.py:TSignum --against adam", 1)
+    line = "--data pets.csv --target price --learning-rate 1000"
+    assert "diverged at step" in voptim(f"train {line} --optimizer sgd", 1).stderr
+    assert "diverged" in voptim(f"compare {line}", 1).stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("compare --optimizers mine.py:TSignal", "Did you mean 'TSignum'"),
+        ("compare --optimizers gone.py:TSignum", "no file 'gone.py'"),
+        ("compare --optimizers broken.py:TSignum", "broken.py, line 11: NameError"),
+        ("compare --hidden 100000000", "limit"),
+        ("compare --hidden ten", "256,128"),
+        ("compare --option beta1", "NAME=VALUE"),
+        ("compare --tune --search epsilon=0..1", "above 0"),
+        ("train --data pets.csv --target knid", "knid"),
+        ("train --out pets.csv", "not a folder"),
+        ("predict nowhere pets.csv", "no checkpoint"),
+    ],
+)
+def test_bad_input_gets_one_message(line, message):
+    Path("broken.py").write_text(SIGNUM.replace("np.sign", "sign").replace("\n\n", "\n", 1))
+    assert message in voptim(line, 2).stderr
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
+def test_a_run_killed_at_twenty_moments_ends_as_an_unbroken_one(folder):
+    """Each signal comes at a seeded time after a save: during steps, scoring or the next save."""
+    line = "train --hidden 64 --dropout 0.2 --patience 200 --schedule cosine --epochs 120 --resume"
+    rng, checkpoint = np.random.default_rng(0), Path("broken/checkpoint.npz")
+
+    def stamp():
+        return checkpoint.exists() and checkpoint.stat().st_mtime_ns
+
+    for number in rng.permutation([signal.SIGKILL] * 10 + [signal.SIGINT, signal.SIGTERM] * 5):
+        last = stamp()
+        command = [*VOPTIM, *line.split(), "--out=broken"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            wait_until(lambda: stamp() != last or process.poll() is not None)  # noqa: B023
+            time.sleep(rng.uniform(0, 0.06))
+            process.send_signal(number)
+            assert "Traceback" not in process.communicate()[1]
+        assert process.returncode == (-number if number == signal.SIGKILL else 130)
+        Model.load("broken")
+    voptim(f"{line} --out broken")
+    voptim(f"{line} --out whole")
+    broken, whole = (read_checkpoint(name) for name in ("broken", "whole"))
+    for part in ("net", "optimizer", "history", "early_stopping"):
+        np.testing.assert_equal(broken[part], whole[part])
+    assert not list(Path("broken").glob(".*.part"))
+
+
+def test_ctrl_c_stops_the_workers_and_resume_finishes(folder):
+    line = "compare --optimizers adam --epochs 10 --tune --seeds 1 --workers 2 --resume --out"
+    command = [*VOPTIM, *line.split(), "broken"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as process:
+        wait_until(lambda: any(Path("broken").glob("jobs/*.json")))
+        os.killpg(process.pid, signal.SIGINT)
+        errors = process.communicate()[1]
+    assert (process.returncode, "Traceback" in errors, "Warning" in errors) == (130, False, False)
+    voptim(f"{line} broken")
+    voptim(f"{line} whole")
+    assert results("broken")["runs"][0]["history"] == results("whole")["runs"][0]["history"]

@@ -1,0 +1,95 @@
+"""A real Dask scheduler and two worker processes, on loopback."""
+
+import contextlib
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+from processes import VOPTIM, run, wait_until
+
+distributed = pytest.importorskip("distributed")
+
+DASK = [sys.executable, "-m", "dask"]
+LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+RULE = """
+from voptim.optim import TSGD, fused
+from beside import FACTOR
+
+halve = fused(lambda w, g, rate: w - FACTOR * rate * g)
+
+class THalf(TSGD):
+    def UpdateWeights(self, weights, gradients, state):
+        halve(weights, gradients, self.rate)
+"""
+
+
+@contextlib.contextmanager
+def running(command, folder):
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def untimed(folder):
+    results = json.loads((folder / "results.json").read_text())
+    records = results["runs"] + results["baselines"] + results["trials"]
+    return [record | {"seconds": None} for record in records]
+
+
+def test_killing_a_worker_and_then_the_client_loses_nothing(tmp_path):
+    home, elsewhere, address_file = (
+        tmp_path / "home",
+        tmp_path / "elsewhere",
+        tmp_path / "dask.json",
+    )
+    home.mkdir()
+    elsewhere.mkdir()  # The workers cannot import the user's files.
+    (home / "mine.py").write_text(RULE)
+    (home / "beside.py").write_text("FACTOR = 0.5")
+    local = [
+        *VOPTIM,
+        "compare",
+        "--optimizers=adam,mine.py:THalf",
+        "--epochs=10",
+        "--tune",
+        "--seeds=2",
+    ]
+
+    def finished():
+        return {path: path.stat().st_mtime_ns for path in home.glob("remote/jobs/*.json")}
+
+    with contextlib.ExitStack() as stack:
+        scheduler = [*DASK, "scheduler", *LOCAL, "--port=0", f"--scheduler-file={address_file}"]
+        stack.enter_context(running(scheduler, elsewhere))
+        worker = [*DASK, "worker", *LOCAL, "--no-nanny", "--nthreads=1", scheduler[-1]]
+        workers = [stack.enter_context(running(worker, elsewhere)) for _ in range(2)]
+        with distributed.Client(scheduler_file=address_file, timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+            remote = [*local, "--out=remote", "--resume", "--scheduler", client.scheduler.address]
+
+        with running(remote, home) as process:
+            wait_until(lambda: len(finished()) >= 3 or process.poll() is not None)
+            workers[0].kill()
+            wait_until(lambda: len(finished()) >= 9 or process.poll() is not None)
+        saved = finished()
+        assert len(saved) >= 9
+        assert not (home / "remote/results.json").exists()
+        resumed = run(remote, home)
+        assert resumed.returncode == 0, resumed.stderr
+
+    assert saved.items() < finished().items()
+    assert run([*local, "--out=local", "--workers=1"], home).returncode == 0
+    assert untimed(home / "remote") == untimed(home / "local")
+
+
+def test_an_unreachable_scheduler_is_named(tmp_path):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        result = run([*VOPTIM, "compare", "--scheduler", address], tmp_path)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert f"no Dask scheduler answers at {address}" in result.stderr

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from voptim.optim import thread_limit
+from voptim.optim.compiler.matmul import matmul
+
+# On both sides of the edges of tiles, panels, blocks and slices.
+SIZES = st.sampled_from([1, 2, 5, 6, 7, 15, 16, 17, 33, 64, 257, 265, 784, 1601])
+LAYOUTS = st.sampled_from([np.asarray, np.asfortranarray, lambda a: a.repeat(2, 1)[::-1, ::2]])
+
+
+@settings(max_examples=150)
+@given(SIZES, SIZES, SIZES, LAYOUTS, LAYOUTS, st.booleans(), st.sampled_from("fd"))
+def test_products_match_numpy_on_any_threads(rows, depth, columns, lay_a, lay_b, biased, dtype):
+    rng = np.random.default_rng(0)
+    a, b = lay_a(rng.random((rows, depth), dtype)), lay_b(rng.random((depth, columns), dtype))
+    bias = rng.random(columns, dtype) if biased else None
+    fenced = np.full((rows + 2, columns), np.nan, dtype)
+    matmul(a, b, fenced[1:-1], bias)
+    expected = a @ b + (bias if biased else 0)
+    np.testing.assert_allclose(fenced[1:-1], expected, rtol=100 * np.finfo(dtype).eps)
+    assert np.isnan(fenced[[0, -1]]).all()
+    with thread_limit(1):
+        np.testing.assert_array_equal(
+            matmul(a, b, np.empty_like(expected, order="C"), bias), fenced[1:-1]
+        )
+
+
+def test_arrays_that_do_not_fit_are_refused():
+    a = np.ones((2, 3))
+    with pytest.raises(ValueError, match="shapes"):
+        matmul(a, a, np.ones((2, 3)))
+    for b, out in [(a.T.astype("f"), np.ones((2, 2))), (a.T, np.ones((2, 4))[:, ::2]), (a.T, None)]:
+        with pytest.raises(TypeError):
+            matmul(a, b, out)

@@ -1,0 +1,48 @@
+"""The examples, the docs' code and the net's docstrings all run."""
+
+import doctest
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from processes import VOPTIM, python, run
+
+from voptim.nets import net
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_example(script, tmp_path):
+    result = run([sys.executable, script], tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout or any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_page(page, tmp_path):
+    """Python blocks run as one program, after one that starts with "# NAME.py" is saved as that.
+
+    Then each `voptim` line of a console block runs. Those in sh blocks need downloads or hours.
+    """
+    text = page.read_text(encoding="utf-8")
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    programs = [code for language, code in blocks if language == "python"]
+    for code in programs:
+        if name := re.match(r"# (\w+\.py)\n", code):
+            (tmp_path / name[1]).write_text(code, encoding="utf-8")
+    python("\n".join(programs), tmp_path)
+    for line in "".join(code for language, code in blocks if language == "console").splitlines():
+        if line.startswith("voptim "):
+            result = run([*VOPTIM, *shlex.split(line, comments=True)[1:]], tmp_path)
+            assert result.returncode == 0, f"{line}\n{result.stderr}"
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_net_docstring():
+    failed, attempted = doctest.testmod(net)
+    assert attempted > failed == 0
