@@ -29,9 +29,8 @@ for (name, make), (curves, errors) in zip(OPTIMIZERS.items(), columns, strict=Tr
         net, optimizer, problem.x_train, problem.y_train, epochs=200, batch_size=32, test=test
     )
     error = np.abs(net.forward(np.eye(32)) - problem.k)
-    print(
-        f"{name:18} test error {history['test_loss'][-1]:.1e}   mean |net(I) - K| {error.mean():.1e}"
-    )
+    final = history["test_loss"][-1]
+    print(f"{name:18} test error {final:.1e}   mean |net(I) - K| {error.mean():.1e}")
 
     curves.semilogy(history["train_loss"], label="training")
     curves.semilogy(history["test_loss"], "--", label="test")

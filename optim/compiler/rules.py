@@ -51,6 +51,7 @@ class _WeakScalars(FunctionPass):
 
 def _rewrite(statement: Any, block: Any) -> None:
     value = statement.value
+    operation = value.op if isinstance(value, ir.Expr) else None
 
     def emit(expression: Any) -> Any:
         variable = block.scope.redefine("$weak", value.loc)
@@ -68,11 +69,10 @@ def _rewrite(statement: Any, block: Any) -> None:
 
     if _is_helper(helper := _named(value, block)):
         statement.value = ir.Global(helper.__name__, compile_rule(helper), value.loc)
-    elif isinstance(value, ir.Expr) and value.op in ("binop", "inplace_binop"):
+    elif operation in ("binop", "inplace_binop"):
         value.lhs, value.rhs = weakened([value.lhs, value.rhs])
-    elif isinstance(value, ir.Expr) and value.op == "call":
-        if not _is_helper(_named(value.func, block)):  # A helper weakens its own operands.
-            value.args = list(weakened(list(value.args)))
+    elif operation == "call" and not _is_helper(_named(value.func, block)):  # Those do their own.
+        value.args = list(weakened(list(value.args)))
 
 
 def _named(value: Any, block: Any) -> Any:

@@ -144,7 +144,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     session(tmp_path, stop=7)
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="could not save.*No space"):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match=r"could not save.*No space"):
         patch.setattr(np, "savez", half_written)
         session(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["checkpoint.npz"]

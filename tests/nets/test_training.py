@@ -131,7 +131,8 @@ def in_epoch_3(action):
 def test_the_best_weights_return_on_every_way_out(losses, keywords, error):
     weight, start = scripted(losses, **keywords)
     if error:
-        pytest.raises(error, start)
+        with pytest.raises(error):
+            start()
     else:
         assert start().best_epoch == 2
     assert weight.item() == 1
