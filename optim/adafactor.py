@@ -5,15 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from .arithmetic import add_scaled, norm
+from .arithmetic import add_scaled, norm, product
 from .base import State, VOptimizer
 from .fusion import fused
 from .options import Count, Epsilon, NonNegative, Positive
 
 
 @fused
+def _fade(_: float, square: float, v: float, share: float, epsilon: float) -> Any:
+    v = (1 - share) * v + share * (square + epsilon)
+    return np.sqrt(v), v
+
+
+@fused
 def _divide(root: float, g: float, floor: float) -> float:
     return g / max(root, floor)
+
+
+@fused
+def _unfactored(_: float, g: float, v: float, share: float, epsilon: float, floor: float) -> Any:
+    root, v = _fade(0.0, g * g, v, share, epsilon)
+    return _divide(root, g, floor), v
 
 
 class TAdafactor(VOptimizer):
@@ -56,13 +68,14 @@ class TAdafactor(VOptimizer):
         return {"v": None, "rows": rows, "columns": columns}
 
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        limits = np.finfo(weights.dtype)
-        floor = float(limits.tiny if self.epsilon else limits.eps)
+        limits, share = np.finfo(weights.dtype), self.global_step**-self.decay_power
+        epsilon, floor = self.epsilon or 0.0, float(limits.tiny if self.epsilon else limits.eps)
         if state.v is None:
-            u = self._factored_root(gradients, state, floor)
+            u = _factored_root(gradients, state, share, epsilon, floor)
+            _divide(u, gradients, floor)
         else:
-            u = self._root(state.v, gradients * gradients)
-        _divide(u, gradients, floor)
+            u = np.empty_like(state.v)
+            _unfactored(u, gradients, state.v, share, epsilon, floor)
         root_size = math.sqrt(weights.size or 1)
         rate = min(self.rate, self.global_step**-0.5) if self.cap_rate else self.rate
         rate *= max(self.min_scale, norm(weights) / root_size)
@@ -70,16 +83,13 @@ class TAdafactor(VOptimizer):
 
     UpdateBiases = UpdateWeights
 
-    def _factored_root(self, g: np.ndarray, state: State, floor: float) -> np.ndarray:
-        height, width = g.shape[-2:]
-        rows = self._root(state.rows, np.einsum("...ij,...ij->...i", g, g) / width)
-        columns = self._root(state.columns, np.einsum("...ij,...ij->...j", g, g) / height)
-        # Roots are multiplied, not squares, which would vanish for an idle row and column.
-        rows /= np.sqrt(np.maximum(state.rows.mean(axis=-1, keepdims=True), floor))
-        return np.einsum("...i,...j->...ij", rows, columns)
 
-    def _root(self, average: np.ndarray, squares: Any) -> np.ndarray:
-        """Update a running average of squares, and return its root."""
-        share = self.global_step**-self.decay_power
-        add_scaled(average, np.asarray(squares + (self.epsilon or 0)), 1 - share, share)
-        return np.asarray(np.sqrt(average))
+def _factored_root(g: np.ndarray, state: State, share: float, epsilon: float, floor: float) -> Any:
+    """Update r and c, and return √v."""
+    height, width = g.shape[-2:]
+    rows, columns = np.empty_like(state.rows), np.empty_like(state.columns)
+    _fade(rows, np.vecdot(g, g) / width, state.rows, share, epsilon)
+    _fade(columns, np.einsum("...ij,...ij->...j", g, g) / height, state.columns, share, epsilon)
+    # Roots are multiplied, not squares, which would vanish for an idle row and column.
+    rows /= np.sqrt(np.maximum(state.rows.sum(axis=-1, keepdims=True) / height, floor))
+    return (product if g.ndim == 2 else np.matmul)(rows[..., None], columns[..., None, :])

@@ -23,7 +23,7 @@ def adam(
     growth = bias2 / (1 - beta2 ** (t - 1)) if max_corrected and t > 1 else 1.0
     v_max = max(growth * v_max, v)  # Without AMSGrad, v_max reads as 0, so this is v.
     epsilon = epsilon * np.sqrt(bias2) if corrected else epsilon
-    root = np.sqrt(v_max + epsilon) if inside else np.sqrt(v_max) + epsilon
+    root = np.sqrt(v_max + epsilon * inside) + epsilon * (1 - inside)
     return w - rate * np.sqrt(bias2) / bias1 * m / root, m, v, v_max
 
 
@@ -57,11 +57,13 @@ class TAdam(VOptimizer):
     }
 
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
+        adam(weights, gradients, state.m, state.v, state.v_max, *self._scalars())
+
+    UpdateBiases = UpdateWeights
+
+    def _scalars(self) -> tuple[float, ...]:
         placement = self.epsilon_placement
-        adam(
-            weights, gradients, state.m, state.v, state.v_max,
+        return (
             self.rate, self.global_step, self.beta1, self.beta2, self.epsilon,
             placement == "inside", placement == "corrected", self.max_after_correction,
         )  # fmt: skip
-
-    UpdateBiases = UpdateWeights

@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +14,16 @@ from .fusion import fused
 from .gradients import condition, receive, refuse_huge
 from .memory import aligned_zeros
 from .options import NonNegative, Positive, declared, is_epsilon
-from .parameters import Parameter, State, arrays_of, collect, matching, settings_by_name
+from .parameters import (
+    Overrides,
+    Parameter,
+    Patterns,
+    State,
+    arrays_of,
+    collect,
+    matching,
+    settings_by_name,
+)
 from .schedules import AnySchedule
 
 STEPS_PER_SWEEP = 256
@@ -42,8 +51,8 @@ class VOptimizer(Configurable, ABC):
     decay_biases: bool = False
     clip_norm: Positive | None = None
     clip_value: Positive | None = None
-    overrides: Mapping[str, Mapping[str, float]] | None = None
-    frozen: str | Sequence[str] = ()
+    overrides: Overrides | None = None
+    frozen: Patterns = ()
 
     slots: ClassVar[tuple[str, ...]] = ()
     """The state arrays that each parameter gets, zero at the start."""

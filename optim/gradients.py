@@ -84,7 +84,7 @@ def _read_only(array: np.ndarray) -> np.ndarray:
 
 def norm(arrays: Collection[np.ndarray]) -> float:
     """The Euclidean norm of finite arrays taken together, safe from overflow and underflow."""
-    return math.hypot(*map(arithmetic.norm, arrays))
+    return math.hypot(*sorted(map(arithmetic.norm, arrays)))
 
 
 def condition(
@@ -94,14 +94,21 @@ def condition(
     if clip_value:
         for parameter in parameters:
             _rewrite(parameter, clip_value, 1.0)
-    factor = 1.0
-    if clip_norm:
-        factor = clip_norm / max(clip_norm, norm([each.gradient for each in parameters]))
+    factor = _clipping_factor(parameters, clip_norm) if clip_norm else 1.0
     for parameter in parameters:
         if factor < 1 or parameter.l2:
             _rewrite(parameter, math.inf, factor)
         if parameter.l2:
             arithmetic.add_scaled(parameter.scratch, parameter.array, 1.0, parameter.l2)
+
+
+def _clipping_factor(parameters: list[Parameter], clip_norm: float) -> float:
+    size = norm([each.gradient for each in parameters])
+    while size > _SURELY_FINE and clip_norm / size < 1 / _SURELY_FINE:
+        for parameter in parameters:  # In stages, as so small a factor might round to zero.
+            _rewrite(parameter, math.inf, 1 / _SURELY_FINE)
+        size = norm([each.gradient for each in parameters])
+    return clip_norm / max(clip_norm, size)
 
 
 def _rewrite(parameter: Parameter, limit: float, factor: float) -> None:

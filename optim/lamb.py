@@ -31,7 +31,7 @@ class TLamb(VOptimizer):
     array([5., 8.])
     """
 
-    learning_rate: float = 0.01
+    learning_rate: float = 0.003
     beta1: Fraction = 0.9
     beta2: Fraction = 0.999
     epsilon: Epsilon = 1e-6

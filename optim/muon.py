@@ -1,7 +1,7 @@
 """Muon: each weight matrix steps along its momentum, made nearly orthogonal."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,7 +16,7 @@ A, B, C = 3.4445, -4.7750, 2.0315
 
 
 @fused
-def _mix(_: float, g: float, m: float, mu: float, m_share: float, g_share: float) -> tuple:
+def _mix(_: float, g: float, m: float, mu: float, m_share: float, g_share: float) -> Any:
     m = mu * m + g
     return m_share * m + g_share * g, m
 
@@ -68,7 +68,7 @@ class TMuon(VOptimizer):
     slots = ("m", "v")
     presets = {
         "keras": {"weight_decay": 0.004, "decay_biases": True},
-        "torch": {"weight_decay": 0.1, "scaling": "tall"},
+        "torch": {"weight_decay": 0.1, "scaling": "tall", "epsilon_placement": "corrected"},
         "optax": {
             **{"scaling": "wide", "debiased": True},
             **{"epsilon": 1e-8, "epsilon_placement": "corrected"},

@@ -55,7 +55,8 @@ class TNAdam(VOptimizer):
         return {"product": 1.0}
 
     def before_step(self, parameters: list[Parameter]) -> None:
-        self.shared.product *= self._mu(self.global_step)
+        product = float(self.shared.product) * self._mu(self.global_step)
+        self.shared.product[...] = product if product > 1e-30 else 0.0  # Never subnormal.
 
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
         t = self.global_step

@@ -1,13 +1,30 @@
 """The arrays that an optimizer changes, each with its state and its own settings."""
 
 import fnmatch
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
-from .options import NonNegative, checked, unknown
+from .options import Allowed, NonNegative, checked, unknown
+
+
+def _all_are(kind: type, items: Any) -> bool:
+    return isinstance(items, Collection) and all(isinstance(item, kind) for item in items)
+
+
+def _are_overrides(value: Any) -> bool:
+    return isinstance(value, Mapping) and _all_are(str, value) and _all_are(Mapping, value.values())
+
+
+Patterns = Annotated[
+    str | Sequence[str],
+    Allowed("a name or a list of names", lambda x: isinstance(x, Sequence) and _all_are(str, x)),
+]
+Overrides = Annotated[
+    Mapping[str, Mapping[str, float]], Allowed('like {"w": {"rate_scale": 0.1}}', _are_overrides)
+]
 
 
 class State:

@@ -74,7 +74,7 @@ class TProdigy(VOptimizer):
     def before_step(self, parameters: list[Parameter]) -> None:
         shared, beta3, rate = self.shared, self._beta3(), self._corrected_rate()
         d, r, size = float(shared.d), beta3 * float(shared.r), 0.0
-        for each in parameters:
+        for each in sorted(parameters, key=lambda each: each.name):  # For the same sums on resume.
             own_rate = rate * each.rate_scale
             r += own_rate * _dot(each.gradient, each.state.way_back)
             size += _size_of_new_s(each.state.s, each.gradient, beta3, self._weight(own_rate))

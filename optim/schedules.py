@@ -11,6 +11,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
+from inspect import isclass
 from typing import Annotated
 
 from .options import (
@@ -26,7 +27,8 @@ from .options import (
 )
 
 AnySchedule = Annotated[
-    Callable[[int], float], Allowed("a schedule or a function of the step", callable)
+    Callable[[int], float],
+    Allowed("a schedule or a function of the step", lambda x: callable(x) and not isclass(x)),
 ]
 
 
@@ -167,7 +169,9 @@ class Cyclic(Schedule):
     low: Share = 0.1
 
     def __call__(self, step: int) -> float:
-        return 1 - (1 - self.low) * abs(2 * (step % self.period) / self.period - 1)
+        peak, step = self.period // 2, step % self.period
+        side = peak if step < peak else self.period - peak
+        return 1 - (1 - self.low) * abs(step - peak) / side
 
 
 @dataclass
@@ -205,7 +209,8 @@ class ReduceOnPlateau(Schedule):
         return max(self.floor, self.factor ** sum(step >= drop for drop in self.drops))
 
     def observe(self, step: int, loss: float) -> None:
-        if self.best is None or loss < self.best - self.threshold * abs(self.best):
+        bar = math.inf if self.best is None else self.best - self.threshold * abs(self.best)
+        if math.isfinite(loss) and loss < bar:
             self.best, self.waited = float(loss), 0
         elif self.waited < self.patience:
             self.waited += 1

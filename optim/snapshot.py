@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .options import NonNegative, Whole, checked
 from .parameters import State, arrays_of
 from .plain import from_plain, to_plain
 
@@ -21,6 +22,7 @@ def take(optimizer: "VOptimizer") -> dict[str, Any]:
         "format": FORMAT,
         "optimizer": type(optimizer).__name__,
         "global_step": optimizer.global_step,
+        "rate": optimizer.rate,
         "options": to_plain(optimizer.options),
         "parameters": {name: form(array) for name, array in optimizer.parameters.items()},
         **copy.deepcopy(
@@ -43,6 +45,8 @@ def restore(optimizer: "VOptimizer", saved: Mapping[str, Any]) -> None:
         vars(optimizer).update(vars(_restored(optimizer, saved)))
     except KeyError as error:
         raise ValueError(f"the saved state lacks {error}") from None
+    except (TypeError, AttributeError) as error:
+        raise ValueError(f"the saved state is damaged: {error}") from error
 
 
 def _restored(optimizer: "VOptimizer", saved: Mapping[str, Any]) -> "VOptimizer":
@@ -52,13 +56,16 @@ def _restored(optimizer: "VOptimizer", saved: Mapping[str, Any]) -> "VOptimizer"
     other = object.__new__(type(optimizer))
     vars(other).update(vars(optimizer), global_step=0)
     other._parameters = {n: dataclasses.replace(p) for n, p in optimizer._parameters.items()}
+    other.parameter = other._parameters[optimizer.parameter.name]
     require_same("option", dict.fromkeys(saved["options"], "set"), dict.fromkeys(current, "set"))
     other.configure({n: from_plain(v, current[n], n) for n, v in saved["options"].items()})
     for name, state in other.state.items():
         _fill(state, saved["state"][name], f"{name}'s slot")
     _fill(other.shared, saved["shared"], "shared slot")
-    other._training_weights = copy.deepcopy(dict(saved["training_weights"]))
-    other.global_step = int(saved["global_step"])
+    other._training_weights = {n: np.empty_like(arrays[n]) for n in saved["training_weights"]}
+    copy_into(other._training_weights, saved["training_weights"], "the training copy of")
+    other.global_step = checked("global_step", Whole, saved["global_step"])
+    other.rate = checked("the saved rate", NonNegative, saved["rate"])
     return other
 
 

@@ -6,6 +6,7 @@ from .adam import adam
 from .arithmetic import add_scaled, matrix_shape, product
 from .base import State, VOptimizer
 from .options import Count, Epsilon, Fraction, Whole
+from .qr import orthonormal
 
 
 class TSOAP(VOptimizer):
@@ -91,5 +92,5 @@ def _refresh(state: State, first: bool) -> None:
             stretched = product(covariance, basis)
             order = np.argsort(-np.einsum("ij,ij->j", basis, stretched), kind="stable")
             state.v = state.v.take(order, axis)
-            basis[...] = np.linalg.qr(stretched.take(order, 1)).Q
+            basis[...] = orthonormal(stretched.take(order, 1))
     state.m = _rotated(m, state)

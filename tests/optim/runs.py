@@ -1,0 +1,54 @@
+"""Small runs that the optimizer tests share. Few dtypes and ranks keep compilation short."""
+
+import numpy as np
+
+from voptim.optim import VOptimizer
+
+SHAPES = {"w": (5, 4), "b": (4,)}
+
+
+class TSignum(VOptimizer):
+    momentum: float = 0.9
+    slots = ("velocity",)
+
+    def UpdateWeights(self, weights, gradients, state):
+        state.velocity *= self.momentum
+        state.velocity += gradients
+        weights -= self.rate * np.sign(state.velocity)
+
+    UpdateBiases = UpdateWeights
+
+
+def arrays(seed=0, dtype=np.float64, shapes=SHAPES):
+    random = np.random.default_rng(seed)
+    return {name: random.standard_normal(shape).astype(dtype) for name, shape in shapes.items()}
+
+
+def run(optimizer, steps):
+    """Step down a noisy bowl, whose noise depends on the step count alone. Return the weights."""
+    weights = optimizer.parameters
+    for _ in range(steps):
+        random = np.random.default_rng(100 + optimizer.global_step)
+        noise = {name: random.standard_normal(w.shape) for name, w in sorted(weights.items())}
+        optimizer.Step({name: w + noise[name] for name, w in weights.items()})
+    return weights
+
+
+def filled(optimizer, value):
+    """Gradients that hold one value."""
+    return {name: np.full_like(w, value) for name, w in optimizer.parameters.items()}
+
+
+def everything(optimizer):
+    """A copy of all that a step may change, for `np.testing.assert_equal`."""
+    return optimizer.state_dict(), {name: w.copy() for name, w in optimizer.parameters.items()}
+
+
+def all_arrays(optimizer):
+    states = [*optimizer.state.values(), optimizer.shared]
+    slots = [array for state in states for array in vars(state).values() if array is not None]
+    return [*optimizer.parameters.values(), *slots]
+
+
+def differ(first, second):
+    return any(not np.array_equal(first[name], second[name]) for name in first)
