@@ -170,8 +170,9 @@ def _circumstantial(rule: Trial, reference: Trial, differs: np.ndarray) -> str:
         return "Likely mistake: weight decay, without which they agree. Step() already applies it."
     if agree(*paths(gradients=1e12 * rule.gradients)):
         return "Likely mistake: epsilon is misplaced or of another size: large gradients agree."
+    differing = [name for name, steps in zip(COLUMNS, differs.T, strict=True) if steps.any()]
     for kind in ("weights", "biases"):
-        if all(kind in name for name in itertools.compress(COLUMNS, differs.any(axis=0))):
+        if all(kind in name for name in differing):
             return f"The cause is unclear, but only the {kind} differ."
     return "The cause is unclear: no common mistake reproduces these steps."
 

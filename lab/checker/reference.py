@@ -69,7 +69,7 @@ class _Function(VOptimizer):
     UpdateBiases = UpdateWeights
 
 
-def _as_class(function: Callable[..., Any]) -> type[VOptimizer]:
+def _as_class(function: Any) -> type[VOptimizer]:
     try:
         inspect.signature(function).bind(*range(5))
     except TypeError:

@@ -82,7 +82,7 @@ class Trial:
         """Whether the class accepts these options."""
         try:
             self.make()
-        except (ValueError, TypeError):
+        except Exception:  # A class may refuse them in any way.
             return False
         return True
 
@@ -122,8 +122,9 @@ def gaps(path: np.ndarray, other: np.ndarray) -> np.ndarray:
     steps, other_steps = np.diff(path, axis=0), np.diff(other, axis=0)
     excess = largest(steps - other_steps) - 64 * np.finfo(float).eps * largest(other[1:])
     size = np.maximum(largest(steps), largest(other_steps))
-    both_diverged = ~np.isfinite(largest(steps)) & ~np.isfinite(largest(other_steps))
-    return np.nan_to_num(np.where((excess <= 0) | both_diverged, 0, excess / size), nan=np.inf)
+    # These gradients lead to no minimum, so a rule that finds its own rate can run away.
+    runaway = np.logical_or.accumulate(largest(other[:-1]).max(axis=1, keepdims=True) > 1e30)
+    return np.nan_to_num(np.where((excess <= 0) | runaway, 0, excess / size), nan=np.inf)
 
 
 def agree(path: np.ndarray, other: np.ndarray) -> bool:

@@ -139,6 +139,51 @@ class Lamb(Adam):
         pass
 
 
+class ScheduleFree(Rule):
+    learning_rate: float = 0.0025
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+    slots = ("z", "v")
+
+    def initial_state(self, array):
+        return {"z": array.copy(), "v": np.zeros_like(array)}
+
+    def initial_shared(self):
+        return {"top": 0.0, "total": 0.0}
+
+    def before_step(self, parameters):
+        self.shared.top = max(self.shared.top, self.rate)
+        self.shared.total += self.shared.top**2
+
+    def decay(self, weights, weight_decay):
+        pass
+
+    def update(self, y, g, state):
+        x = self.evaluation_weights(y, state)
+        state.v = self.beta2 * state.v + (1 - self.beta2) * g * g
+        root = np.sqrt(state.v / (1 - self.beta2**self.global_step))
+        state.z -= self.rate * (g / (root + self.epsilon) + self.parameter.weight_decay * y)
+        x += self.shared.top**2 / (self.shared.total or 1) * (state.z - x)
+        y[...] = (1 - self.beta1) * state.z + self.beta1 * x
+
+    def evaluation_weights(self, weights, state):
+        return (weights - (1 - self.beta1) * state.z) / self.beta1
+
+
+class Muon(Adam):
+    momentum: float = 0.95
+
+    def UpdateWeights(self, w, g, state):
+        state.m = self.momentum * state.m + g
+        x = g + self.momentum * state.m
+        x = x / (np.linalg.norm(x) + self.epsilon)
+        for _ in range(5):
+            gram = x @ x.T
+            x = 3.4445 * x + (-4.7750 * gram + 2.0315 * gram @ gram) @ x
+        w -= self.rate * 0.2 * max(w.shape) ** 0.5 * x
+
+
 class OddlyScaled(Rule):
     def update(self, w, g, state):
         w -= self.rate * g / 50

@@ -32,6 +32,8 @@ def test_a_builtin_passes(name):
         (rules.TorchAdam, "torch:adam"),
         (rules.Lion, "lion"),
         (rules.Lamb, "lamb"),
+        (rules.Muon, "muon"),
+        (rules.ScheduleFree, "schedulefreeadamw"),
         (TAdam, rules.adam_function),
     ],
 )
@@ -208,6 +210,14 @@ def test_traits_match_the_maths():
 def test_bad_input_is_refused(arguments, options, words):
     with pytest.raises((TypeError, ValueError), match=words):
         check_optimizer(*arguments, **options)
+
+
+def test_a_reference_that_gives_nan_agrees_with_nothing(compare):
+    assert compare(TSGD, lambda w, g, state, rate, step: w * np.nan).status == "FAIL"
+
+
+def test_a_rule_that_runs_away_agrees_with_itself(compare):
+    assert compare("prodigy", "prodigy", weight_decay=0.5).status == "pass"
 
 
 def test_a_reference_that_returns_nothing_is_blamed(compare):

@@ -1,0 +1,170 @@
+"""Minimize a function with any optimizer, alone or as a method for SciPy."""
+
+import contextlib
+import inspect
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .adam import TAdam
+from .base import VOptimizer
+from .minimize_problem import Arrays, Problem
+from .options import NonNegative, Whole, checked
+from .parameters import matching
+from .plain import to_plain
+from .schedules import tell
+
+CONVERGED, EXHAUSTED, DIVERGED, STOPPED = 0, 1, 3, 99  # As SciPy's BFGS numbers them.
+_MESSAGES = {
+    CONVERGED: "the gradient is within tol",
+    EXHAUSTED: "maxiter was reached before the gradient was within tol",
+    DIVERGED: "fun or its gradient is not finite, or too large: try a lower learning_rate",
+    STOPPED: "the callback raised StopIteration",
+}
+
+
+class Result(dict[str, Any]):
+    """x, fun, jac, nit, nfev, njev, success, status and message, as keys and as attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+def minimize(
+    fun: Callable[..., Any],
+    x0: Any,
+    optimizer: type[VOptimizer] = TAdam,
+    *,
+    jac: Any = None,
+    args: Any = (),
+    bounds: Any = None,
+    tol: float = 1e-5,
+    maxiter: int = 10_000,
+    callback: Callable[..., Any] | None = None,
+    check_gradient: bool = False,
+    **options: Any,
+) -> Result:
+    """Minimize `fun(x, *args)` from `x0`, an array or a dict of them. `options` go to `optimizer`.
+
+    `jac` gives the gradient in the form of x, or is True if `fun` returns (value, gradient).
+    `bounds` is one (min, max) pair, a pair per element, SciPy's `Bounds`, or a dict of those.
+    It stops when no element of the gradient that is free to act exceeds `tol`. As in SciPy,
+    `callback(x)` or `callback(intermediate_result)` follows each step and may raise StopIteration.
+
+    >>> result = minimize(lambda x: (x - 3) ** 2, 0, jac=lambda x: 2 * (x - 3), learning_rate=0.1)
+    >>> result.success, round(float(result.x), 4)
+    (True, 3.0)
+    """
+    tol, maxiter = checked("tol", NonNegative, tol), checked("maxiter", Whole, maxiter)
+    if not (isinstance(optimizer, type) and issubclass(optimizer, VOptimizer)):
+        raise TypeError(f"optimizer must be a class such as TAdam, not {optimizer!r}")
+    problem = Problem(fun, x0, jac, args, bounds)
+    descent = _Descent(problem, optimizer(problem.x, **options), tol)
+    if not math.isfinite(value := problem.value(problem.x)):
+        raise ValueError(f"fun is {value} at x0")
+    if check_gradient:
+        problem.check_gradient()
+
+    status = descent.run(maxiter, callback)
+    with descent.at_answer():
+        result = descent.progress()
+        result["jac"] = problem.copied(problem.gradients(problem.x))
+    status = status if math.isfinite(result.fun) else DIVERGED
+    result.update(nfev=problem.nfev, njev=problem.njev)
+    return Result(result, success=status == CONVERGED, status=status, message=_MESSAGES[status])
+
+
+def scipy_method(optimizer: type[VOptimizer] = TAdam, **options: Any) -> Callable[..., Any]:
+    """A `method` for `scipy.optimize.minimize`. Its `options` and these are those of `minimize`."""
+
+    def method(fun: Any, x0: Any, *, hess: Any, hessp: Any, constraints: Any, **given: Any) -> Any:
+        from scipy.optimize import OptimizeResult
+
+        if constraints or hess is not None or hessp is not None:
+            raise ValueError(f"{optimizer.__name__} can use bounds, but no constraints or Hessian")
+        given = {name: value for name, value in given.items() if value is not None}
+        return OptimizeResult(minimize(fun, x0, optimizer, **options | given))
+
+    return method
+
+
+class _Descent:
+    def __init__(self, problem: Problem, optimizer: VOptimizer, tol: float) -> None:
+        self.problem, self.optimizer, self.tol = problem, optimizer, tol
+        frozen = matching(optimizer.frozen, problem.x)
+        # The steepest element of each array when last sought. While it is steep, no other matters.
+        self.steepest = {n: 0 for n, array in problem.x.items() if n not in frozen and array.size}
+        # Evaluation weights come from state that knows nothing of bounds.
+        has_own = type(optimizer).evaluation_weights is not VOptimizer.evaluation_weights
+        self.averages = has_own and not problem.bounds
+
+    def run(self, maxiter: int, callback: Callable[..., Any] | None) -> int:
+        problem, optimizer = self.problem, self.optimizer
+        wants_result = callback is not None and _takes_result(callback)
+        watches_loss = to_plain(optimizer.schedule) != to_plain(optimizer.schedule, progress=False)
+        while True:
+            gradients = problem.gradients(problem.x)
+            if self.is_flat(gradients):
+                if not self.averages:
+                    return CONVERGED
+                # Copies, as jac may write to the same arrays again.
+                gradients = {name: array.copy() for name, array in gradients.items()}
+                with self.at_answer():
+                    if self.is_flat(problem.gradients(problem.x)):
+                        return CONVERGED
+            if optimizer.global_step == maxiter:
+                return EXHAUSTED
+            try:
+                optimizer.Step(gradients)
+            except FloatingPointError:
+                return DIVERGED
+            problem.project()
+            if watches_loss:
+                tell(optimizer.schedule, optimizer.global_step, problem.value(problem.x))
+            if callback is not None:
+                with self.at_answer():
+                    try:
+                        if wants_result:
+                            callback(intermediate_result=self.progress())
+                        else:
+                            callback(problem.copied(problem.x))
+                    except StopIteration:
+                        return STOPPED
+
+    def is_flat(self, gradients: Arrays) -> bool:
+        """Whether the gradient, cut short where a step along it meets a bound, is within `tol`."""
+        for name, index in self.steepest.items():
+            x, slopes, bounds = self.problem.x[name], gradients[name], self.problem.bounds.get(name)
+            slope = slopes.item(index)
+            if bounds:
+                lower, upper = (side.item(index if side.size > 1 else 0) for side in bounds)
+                slope = min(max(slope, x.item(index) - upper), x.item(index) - lower)
+            if not abs(slope) <= self.tol:
+                return False
+            sizes = np.abs(np.clip(slopes, x - bounds[1], x - bounds[0]) if bounds else slopes)
+            self.steepest[name] = int(sizes.argmax())
+            if not sizes.item(self.steepest[name]) <= self.tol:
+                return False
+        return True
+
+    @contextlib.contextmanager
+    def at_answer(self) -> Iterator[None]:
+        """Hold the values to report in x, where the optimizer steps from others."""
+        if self.averages:
+            self.optimizer.use_evaluation_weights()
+        yield
+        self.optimizer.use_training_weights()
+
+    def progress(self) -> Result:
+        problem, steps = self.problem, self.optimizer.global_step
+        return Result(x=problem.copied(problem.x), fun=problem.value(problem.x), nit=steps)
+
+
+def _takes_result(callback: Callable[..., Any]) -> bool:
+    with contextlib.suppress(ValueError):  # Some built-in functions have no signature.
+        return set(inspect.signature(callback).parameters) == {"intermediate_result"}
+    return False

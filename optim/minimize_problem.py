@@ -1,0 +1,127 @@
+"""What `minimize` is given, as named arrays: the start, the function, its gradient and bounds."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .options import unknown
+
+Arrays = dict[str, np.ndarray]
+
+
+class Problem:
+    """`x` is a copy of the start, to be changed in place. A lone array is named "x"."""
+
+    def __init__(self, fun: Callable[..., Any], x0: Any, jac: Any, args: Any, bounds: Any) -> None:
+        if jac is not True and not callable(jac):
+            raise TypeError(
+                "jac must be a function that gives the gradient, such as autograd.grad(fun), "
+                "or True if fun returns (value, gradient)"
+            )
+        self.fun, self.jac, self.args = fun, jac, args if isinstance(args, tuple) else (args,)
+        self.is_named = isinstance(x0, Mapping)
+        self.x = {name: _start(name, value) for name, value in self._by_name(x0).items()}
+        self.nfev = self.njev = 0
+        if not isinstance(bounds, Mapping):
+            bounds = {} if bounds is None else dict.fromkeys(self.x, bounds)
+        for name in bounds.keys() - self.x.keys():
+            raise ValueError(f"bounds: {unknown('array', name, self.x)}")
+        self.bounds = {name: _limits(name, each, self.x[name]) for name, each in bounds.items()}
+        self.project()
+
+    def _by_name(self, values: Any) -> Any:
+        return values if self.is_named else {"x": values}
+
+    def as_given(self, arrays: Arrays) -> Any:
+        """Named arrays in the form that x0 had."""
+        return dict(arrays) if self.is_named else arrays["x"]
+
+    def copied(self, arrays: Arrays) -> Any:
+        return self.as_given({name: np.array(array) for name, array in arrays.items()})
+
+    def value(self, x: Arrays) -> float:
+        self.nfev += 1
+        value = np.asarray(self._both(x)[0] if self.jac is True else self._call(self.fun, x))
+        if value.size != 1 or value.dtype.kind not in "fiu":
+            raise ValueError(f"fun must return one real number, not {value.dtype}{[*value.shape]}")
+        return float(value.item())
+
+    def gradients(self, x: Arrays) -> Arrays:
+        self.nfev += self.jac is True
+        self.njev += 1
+        given = self._by_name(self._both(x)[1] if self.jac is True else self._call(self.jac, x))
+        if self.is_named and not (isinstance(given, Mapping) and given.keys() == x.keys()):
+            raise ValueError(f"the gradient must be a dict with the names of x0: {list(x)}")
+        gradients = {}
+        for name, array in x.items():
+            gradients[name] = gradient = np.asarray(given[name])
+            if gradient.shape != array.shape:
+                raise ValueError(
+                    f"the gradient of {name!r} has shape {gradient.shape}, not {array.shape}"
+                )
+        return gradients
+
+    def _call(self, function: Any, x: Arrays) -> Any:
+        return function(self.as_given(x), *self.args)
+
+    def _both(self, x: Arrays) -> Any:
+        both = self._call(self.fun, x)
+        if not isinstance(both, tuple | list) or len(both) != 2:
+            raise ValueError("with jac=True, fun must return (value, gradient)")
+        return both
+
+    def project(self) -> None:
+        """Bring `x` back within the bounds."""
+        for name, (lower, upper) in self.bounds.items():
+            self.x[name].clip(lower, upper, out=self.x[name])
+
+    def check_gradient(self) -> None:
+        """Compare `jac` with central differences of `fun`, along three directions in each array."""
+        rng = np.random.default_rng(0)
+        for name, array in 3 * list(self.x.items()):
+            eps = float(np.finfo(array.dtype).eps)
+            lower, upper = self.bounds.get(name, (-np.inf, np.inf))
+            reach = np.minimum(eps ** (1 / 3) * np.maximum(1, abs(array)), (upper - lower) / 4)
+            step = reach * rng.choice([-1, 1], array.shape) * rng.uniform(0.5, 1, array.shape)
+            centre = np.clip(array, lower + 2 * reach, upper - 2 * reach)  # fun may end at a bound.
+            points = [
+                self.x | {name: np.asarray(centre + k * step, array.dtype)} for k in range(-2, 3)
+            ]
+            values = [self.value(point) for point in points]
+            terms = self.gradients(points[2])[name] * step
+            measured, coarse = (values[3] - values[1]) / 2, (values[4] - values[0]) / 4
+            doubt = abs(measured - coarse) + 10 * eps * abs(values[2])
+            if not abs(terms.sum() - measured) <= doubt + eps**0.25 * np.linalg.norm(terms):
+                raise ValueError(
+                    f"the gradient of {name!r} does not match fun: a small step from x0 changes "
+                    f"fun by {measured:.6g}, and the gradient predicts {terms.sum():.6g}"
+                )
+
+
+def _start(name: str, value: Any) -> np.ndarray:
+    array = np.asarray(value)
+    if array.dtype.kind not in "fiub" or not np.isfinite(array).all():
+        raise ValueError(f"the start of {name!r} must hold finite real numbers")
+    return np.array(array, np.float32 if array.dtype == np.float32 else np.float64, order="C")
+
+
+def _limits(name: str, given: Any, array: np.ndarray) -> tuple[Any, Any]:
+    """The lower and upper limits, from (min, max) pairs or from SciPy's `Bounds`."""
+    try:
+        pairs = np.stack([given.lb, given.ub], axis=-1) if hasattr(given, "lb") else given
+        pairs = np.array(pairs, array.dtype)  # None becomes NaN.
+        shape = () if pairs.size == 2 else array.shape
+        lower, upper = (
+            np.broadcast_to(side.reshape(()) if side.size == 1 else side, shape)
+            for side in np.moveaxis(pairs, -1, 0)
+        )
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"the bounds of {name!r} must be one (min, max) pair, "
+            f"or one for each element of its shape {array.shape}"
+        ) from None
+    lower, upper = np.fmax(lower, -np.inf), np.fmin(upper, np.inf)
+    if np.any(lower > upper):
+        raise ValueError(f"a lower bound of {name!r} is above its upper bound")
+    return lower, upper
