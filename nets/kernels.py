@@ -11,18 +11,14 @@ from ..optim.compiler.threads import parallel, span
 
 Weights = Annotated[Any, Form(1, optional=True, dtype="float64")]
 Total = Annotated[Any, Form(1, written=True, dtype="float64")]
-_LINE = 16  # Values in a cache line.
 
 
 @parallel
 def _copy_rows(part: int, parts: int, source: Any, rows: Any, out: Any, shape: Any) -> None:
     count, width = shape
-    (top, bottom), (left, right) = span(part, parts, count, 1), (0, width)
-    if width >= 256 * parts:  # The same split as in the products that follow.
-        (top, bottom), (left, right) = (0, count), span(part, parts, width, _LINE)
-    for i in range(top, bottom):
-        row, copy = pointer(source, rows[i] * width + left), pointer(out, i * width + left)
-        for j in range(right - left):
+    for i in range(*span(part, parts, count, 1)):
+        row, copy = pointer(source, rows[i] * width), pointer(out, i * width)
+        for j in range(width):
             copy[j] = row[j]
 
 

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..optim import fused, summed, tape
+from ..optim.compiler.matmul import NARROW, Picked
+from ..optim.memory import aligned_zeros
 from ..optim.snapshot import copy_into, require_same
 from .arrays import LiveArrays, Workspace
 from .blueprint import Blueprint
 from .inputs import as_rows, as_weights
-from .kernels import weighted_mean
-from .layers import Layer
+from .kernels import take_rows, weighted_mean
+from .layers import Dense, Layer
 from .losses import Loss
 
 VALUES_PER_CHUNK = 2**19  # Of the widest layer, when a whole data set goes through the net.
@@ -104,12 +106,16 @@ class DeepNet:
             raise ValueError(f"x has {len(x)} rows and y has {len(targets)}")
         return x, targets
 
-    def backward_on(self, x: np.ndarray, targets: np.ndarray, weights: Any) -> Callable[[], float]:
-        """`backward` as a function, for checked `examples` that are refilled between its calls.
+    def backward_on(self, x: Any, rows: Any, targets: Any, weights: Any) -> Callable[[], float]:
+        """`backward` on x[rows] of checked `examples`. Refill the other three between calls.
 
         Built-in layers do all their work through calls that `tape` can record. On a small net,
         repeating those takes half the time of going through the layers again.
         """
+        first = next(iter(self.layers.values()))
+        # For a narrow layer, copying the rows would cost as much as its product.
+        in_place = type(first) is Dense and first.outputs <= NARROW
+        batch = Picked(x, rows) if in_place else aligned_zeros((len(rows), x.shape[1]), x.dtype)
         mean, calls = np.zeros(1), []
 
         def backward() -> float:
@@ -118,13 +124,15 @@ class DeepNet:
                     call()
             else:
                 with tape.record() as recorded:
-                    self._backpropagate(x, targets, weights, mean)
+                    if not in_place:
+                        take_rows(x, rows, batch)
+                    self._backpropagate(batch, targets, weights, mean)
                 calls.extend(recorded if self._trusted else [])
             return mean.item() + self.penalty()
 
         return backward
 
-    def _backpropagate(self, x: np.ndarray, targets: np.ndarray, weights: Any, mean: Any) -> None:
+    def _backpropagate(self, x: Any, targets: np.ndarray, weights: Any, mean: Any) -> None:
         values = self._values(x, training=True)
         gradient = self._loss(values[-1], targets, weights, mean)
         y = values.pop()

@@ -10,14 +10,12 @@ import numpy as np
 from ..optim import VOptimizer
 from ..optim.compiler.jit import working_clock
 from ..optim.gradients import norm
-from ..optim.memory import aligned_zeros
 from ..optim.options import Count, NonNegative, Whole, checked
 from ..optim.schedules import tell
 from .callbacks import Callback, EachEpoch, EarlyStopping
 from .checkpoint import checkpoint_path, digest, read_checkpoint, write_checkpoint
 from .inputs import is_finite, require_memory, row_weights
 from .interrupts import HeldSignals
-from .kernels import take_rows
 from .net import DeepNet
 from .pools import one_pool
 from .run import Diverged, History, Run
@@ -129,18 +127,16 @@ def _take_steps(run: Run, x: Any, targets: Any, weights: Any, signals: HeldSigna
         np.random.default_rng([run.settings["seed"], place.first_step, 1]).shuffle(order)
     targets, weights = targets[order], None if weights is None else weights[order]
     watchers = [each for each in run.callbacks if type(each).on_step is not Callback.on_step]
-    batch = aligned_zeros((min(size, len(x)), x.shape[1]), x.dtype)
-    wanted, shares, backward = targets[:size].copy(), None, None
+    rows, wanted, shares, backward = order[:size].copy(), targets[:size].copy(), None, None
 
     started = working_clock()
     for start in range(place.row, len(x), size):
-        rows = order[start : (stop := start + size)]
+        stop = start + size
         if backward is None or stop > len(x) or watchers:  # A watcher may have changed a layer.
-            batch, wanted = batch[: len(rows)], wanted[: len(rows)]
+            rows, wanted = rows[: len(x) - start], wanted[: len(x) - start]
             shares = None if weights is None else np.empty(len(rows))
-            backward = net.backward_on(batch, wanted, shares)
-        take_rows(x, rows, batch)
-        wanted[...] = targets[start:stop]
+            backward = net.backward_on(x, rows, wanted, shares)
+        rows[...], wanted[...] = order[start:stop], targets[start:stop]
         if shares is not None and weights is not None:
             shares[...] = weights[start:stop]
         run.loss = backward()

@@ -19,6 +19,7 @@ Matrix = Annotated[np.ndarray, Form(2)]
 OutMatrix = Annotated[np.ndarray, Form(2, written=True)]
 StridedMatrix = Annotated[np.ndarray, Form(2, strided=True)]
 Indices = Annotated[np.ndarray, Form(1, dtype="int64")]
+OptionalIndices = Annotated[Any, Form(1, optional=True, dtype="int64")]
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from voptim.optim import thread_limit
-from voptim.optim.compiler.matmul import matmul
+from voptim.optim.compiler.matmul import Picked, matmul
 
 # On both sides of the edges of tiles, panels, blocks and slices.
 SIZES = st.sampled_from([1, 2, 5, 6, 7, 15, 16, 17, 33, 64, 257, 265, 784, 1601])
@@ -26,6 +26,19 @@ def test_products_match_numpy_on_any_threads(rows, depth, columns, lay_a, lay_b,
         np.testing.assert_array_equal(
             matmul(a, b, np.empty_like(expected, order="C"), bias), fenced[1:-1]
         )
+
+
+@settings(max_examples=60)
+@given(SIZES, SIZES, SIZES)
+def test_picked_rows_give_the_same_bits_as_a_copy(rows, width, columns):
+    rng = np.random.default_rng(0)
+    source, picks = rng.random((50, width), "f"), rng.integers(50, size=rows)
+    for picked, copy in [
+        (Picked(source, picks), source[picks]),
+        (Picked(source, picks).T, source[picks].T),
+    ]:
+        b, outs = rng.random((copy.shape[1], columns), "f"), np.empty((2, len(copy), columns), "f")
+        np.testing.assert_array_equal(matmul(picked, b, outs[0]), matmul(copy, b, outs[1]))
 
 
 def test_arrays_that_do_not_fit_are_refused():
