@@ -14,7 +14,7 @@ def adagrad(
     w: float, g: float, v: float, rate: float, v0: float, epsilon: float, inside: bool
 ) -> Any:
     v = v + g * g
-    root = np.sqrt(v + (v0 + epsilon * inside)) + epsilon * (1 - inside)
+    root = np.sqrt(v + (v0 + epsilon)) if inside else np.sqrt(v + v0) + epsilon
     return w - rate * g / root, v
 
 

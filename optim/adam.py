@@ -21,9 +21,9 @@ def adam(
     m, v = moments(g, m, v, beta1, beta2)
     bias1, bias2 = 1 - beta1**t, 1 - beta2**t
     growth = bias2 / (1 - beta2 ** (t - 1)) if max_corrected and t > 1 else 1.0
-    v_max = max(growth * v_max, v)  # Without AMSGrad, v_max reads as 0, so this is v.
+    v_max = max(growth * v_max, v) if v_max else v  # Without AMSGrad, v_max reads as 0.
     epsilon = epsilon * np.sqrt(bias2) if corrected else epsilon
-    root = np.sqrt(v_max + epsilon * inside) + epsilon * (1 - inside)
+    root = np.sqrt(v_max + epsilon) if inside else np.sqrt(v_max) + epsilon
     return w - rate * np.sqrt(bias2) / bias1 * m / root, m, v, v_max
 
 

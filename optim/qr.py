@@ -1,10 +1,10 @@
-"""The Q of a QR factorisation. NumPy's own always works in float64, at several times the cost."""
+"""The Q of a QR factorisation. NumPy's own always works in float64, at twice the cost."""
 
 import numpy as np
 
 from .arithmetic import product
 
-PANEL = 32
+PANEL = 64
 
 
 def orthonormal(square: np.ndarray) -> np.ndarray:

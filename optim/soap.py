@@ -3,7 +3,7 @@
 import numpy as np
 
 from .adam import adam
-from .arithmetic import add_scaled, matrix_shape, product
+from .arithmetic import add_scaled, matrix_shape, product, serial_blas
 from .base import State, VOptimizer
 from .options import Count, Epsilon, Fraction, Whole
 from .qr import orthonormal
@@ -64,7 +64,8 @@ class TSOAP(VOptimizer):
             if covariance is not None:
                 add_scaled(covariance, product(x, x.T), beta, 1 - beta)
         if t % self.refresh_every == 0:
-            _refresh(state, first=t == 0)
+            with serial_blas():
+                _refresh(state, first=t == 0)
 
     UpdateBiases = UpdateWeights
 

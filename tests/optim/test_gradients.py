@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from optim.runs import TSignum, all_arrays, arrays, everything, filled, run
 
 from voptim.optim import TSGD
+
+from .runs import TSignum, all_arrays, arrays, everything, filled, run
 
 BOTH_DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 

@@ -5,11 +5,12 @@ import typing
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from optim.runs import arrays, differ, everything, run
 
 from voptim.optim import TSGD, TSOAP, TAdam, TRMSProp, builtin_optimizers
 from voptim.optim.options import declared
 from voptim.optim.schedules import StepDecay, WarmUp
+
+from .runs import arrays, differ, everything, run
 
 # Values for the options at which a small change would not show in a short run.
 OTHER_VALUES = {

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from optim.runs import all_arrays, arrays, differ, everything, filled, run
 
 from voptim.optim import TSGD, TAdam, builtin_optimizers
+
+from .runs import all_arrays, arrays, differ, everything, filled, run
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.int64, np.complex128])

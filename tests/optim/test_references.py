@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from optim.peers import PEERS
-from optim.trajectories import CASES, FILE, Case, replay
 
 from voptim.optim import TAdam, builtin_optimizers, name_of
+
+from .peers import PEERS
+from .trajectories import CASES, FILE, Case, replay
 
 STORED = dict(np.load(FILE))
 

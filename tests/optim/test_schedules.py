@@ -5,10 +5,11 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from optim.runs import arrays, everything, run
 
 from voptim.optim import TSGD
 from voptim.optim import schedules as s
+
+from .runs import arrays, everything, run
 
 HIGH, LOW = (2 + math.sqrt(2)) / 4, (2 - math.sqrt(2)) / 4  # (1 + cos x)/2 at 45° and 135°.
 VALUES = [

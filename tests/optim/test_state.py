@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_equal
-from optim.runs import arrays, everything, run
 
 from voptim.optim import TAdam, TAdamW, TScheduleFreeAdamW, builtin_optimizers, schedules
+
+from .runs import arrays, everything, run
 
 SCHEDULES = st.recursive(
     st.builds(schedules.Cosine, st.integers(1, 30), st.floats(0, 1))

@@ -1,6 +1,6 @@
 """The runs that we compare with other libraries, and the script that records their side.
 
-    python -m optim.trajectories [TEXT]      # From tests/. Records the cases whose id has TEXT.
+    python -m tests.optim.trajectories [TEXT]      # Records the cases whose id has TEXT.
 
 It needs torch, optax, keras, schedulefree, prodigyopt and pytorch-optimizer. To keep the file
 small, each array is stored as one fixed, weighted sum of its displacement after each step.
