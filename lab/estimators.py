@@ -94,7 +94,7 @@ class _DenseEstimator(BaseEstimator):
 
     # The net travels as bytes, or joblib would map its arrays to a file, and kernels refuse those.
     def __getstate__(self) -> Any:
-        state = super().__getstate__()
+        state: Any = super().__getstate__()
         return {name: cloudpickle.dumps(v) if name == "net_" else v for name, v in state.items()}
 
     def __setstate__(self, state: Any) -> None:

@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from voptim.lab.checker import check_optimizer
+from voptim.lab.checker import check_optimizer, checking
 from voptim.optim import TSGD, TAdam, builtin_optimizers
 
 from . import sample_rules as rules
@@ -72,8 +72,10 @@ def test_a_right_rule_passes(cls, against):
         (rules.VelocityNeverFades, "identity", "the limit is"),
     ],
 )
-def test_a_wrong_rule_is_caught_without_a_reference(cls, name, words):
-    report = check(cls)
+def test_a_wrong_rule_is_caught_without_a_reference(monkeypatch, cls, name, words):
+    only = {title: {name: each[name]} for title, each in checking.CHECKS.items() if name in each}
+    monkeypatch.setattr(checking, "CHECKS", only)  # For speed.
+    report = check_optimizer(cls)
     assert not report
     assert report[name].status == "FAIL"
     assert words in report[name].detail
@@ -82,7 +84,7 @@ def test_a_wrong_rule_is_caught_without_a_reference(cls, name, words):
 @pytest.fixture
 def compare(monkeypatch):
     """The comparison's verdict, without waiting for the other checks."""
-    monkeypatch.setattr("voptim.lab.checker.checking.CHECKS", {})
+    monkeypatch.setattr(checking, "CHECKS", {})
     return lambda *arguments, **options: check_optimizer(*arguments, **options)["reference"]
 
 
