@@ -9,6 +9,7 @@ import numpy as np
 
 from ..optim import VOptimizer
 from ..optim.compiler.jit import working_clock
+from ..optim.cores import one_pool
 from ..optim.gradients import norm
 from ..optim.options import Count, NonNegative, Whole, checked
 from ..optim.schedules import tell
@@ -17,7 +18,6 @@ from .checkpoint import checkpoint_path, digest, read_checkpoint, write_checkpoi
 from .inputs import is_finite, require_memory, row_weights
 from .interrupts import HeldSignals
 from .net import DeepNet
-from .pools import one_pool
 from .run import Diverged, History, Run
 
 Examples = tuple[np.ndarray, np.ndarray]

@@ -13,6 +13,7 @@ from .cores import thread_count, thread_limit
 from .fusion import fused, summed
 from .lamb import TLamb
 from .lion import TLion
+from .minimize import minimize, scipy_method
 from .momentum import TMomentum
 from .muon import TMuon
 from .nadam import TNAdam
@@ -57,8 +58,10 @@ __all__ = [
     "VOptimizer",
     "builtin_optimizers",
     "fused",
+    "minimize",
     "name_of",
     "schedules",
+    "scipy_method",
     "summed",
     "thread_count",
     "thread_limit",

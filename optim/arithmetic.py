@@ -1,18 +1,12 @@
 """Whole-array operations for the rules that are more than element-wise."""
 
-import contextlib
-import functools
 import math
-import threading
-from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from .fusion import fused, summed
 
 _SMALLEST_PLAIN_NORM = 1e-15  # Below this, float32 squares start to vanish.
-_blas_lock = threading.Lock()
 
 
 @fused
@@ -54,17 +48,3 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     from .compiler.matmul import matmul  # Imports numba.
 
     return matmul(a, b, np.empty((len(a), b.shape[1]), a.dtype)) if a.size and b.size else a @ b
-
-
-@contextlib.contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread. Once woken, its others would spin on the cores that ours need."""
-    with _blas_lock, _blas().limit(limits=1):
-        yield
-
-
-@functools.cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")

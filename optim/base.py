@@ -1,6 +1,7 @@
 """`VOptimizer`: everything about a step but the update rule."""
 
 import copy
+import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -62,6 +63,7 @@ class VOptimizer(Configurable, ABC):
     """The options that the initial state depends on. They cannot change after the first step."""
 
     def __init__(self, parameters: Any, **options: Any) -> None:
+        self.__dict__ = dict(vars(self))  # Python reads a plain dict faster than its default one.
         self._net = parameters if hasattr(parameters, "gradients") else None
         arrays = parameters if self._net is None else parameters.parameters
         self._parameters = {each.name: each for each in collect(arrays)}
@@ -77,7 +79,13 @@ class VOptimizer(Configurable, ABC):
             raise TypeError(f"{cls.__name__} overrides Step(); use the hooks or before_step()")
         if isinstance(cls.slots, str):
             raise TypeError(f"{cls.__name__}.slots must be a tuple: ({cls.slots!r},)")
-        for name in declared(cls).keys() & {"rate", "global_step", "parameter", "shared"}:
+        # Not `declared`, which would remember a class that cloudpickle has only half rebuilt.
+        for name in inspect.get_annotations(cls).keys() & {
+            "rate",
+            "global_step",
+            "parameter",
+            "shared",
+        }:
             raise TypeError(f"{cls.__name__} cannot have an option {name!r}: Step() sets it")
 
     @abstractmethod
@@ -203,7 +211,8 @@ class VOptimizer(Configurable, ABC):
         vars(self).update(options)
         self._active = [each for each in parameters if each.name not in frozen]
         for each in parameters:
-            vars(each).update(settings[each.name])
+            for name, value in settings[each.name].items():
+                setattr(each, name, value)
             if reshapes:
                 fresh = self.initial_state(each.array)
                 kept = arrays_of(each.state) if self.global_step else {}

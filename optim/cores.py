@@ -3,11 +3,14 @@
 import contextlib
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterator
+from typing import Any
 
 MAX_THREADS = 64
 _VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
+_blas_holder = threading.Lock()
 _limits: list[int] = []
 _listeners: list[Callable[[int], None]] = []
 
@@ -37,6 +40,29 @@ def thread_limit(threads: int) -> Iterator[None]:
     finally:
         _limits.remove(threads)
         _announce()
+
+
+@contextlib.contextmanager
+def one_pool() -> Iterator[None]:
+    """Let our threads take over BLAS's limit, and hold BLAS to one thread meanwhile.
+
+    Two spinning pools fight over the cores, and BLAS's sums can change order with its threads.
+    """
+    with contextlib.ExitStack() as stack:
+        # The setting is shared by the process, so two holders could each put back the other's.
+        if _blas_holder.acquire(blocking=False):
+            stack.callback(_blas_holder.release)
+            allowed = [pool.num_threads or 1 for pool in _blas().lib_controllers]
+            stack.enter_context(thread_limit(min([MAX_THREADS, *allowed])))
+            stack.enter_context(_blas().limit(limits=1))
+        yield
+
+
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def on_thread_limit(listener: Callable[[int], None]) -> None:

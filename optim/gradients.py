@@ -34,7 +34,7 @@ def owner(array: np.ndarray) -> int:
 
 def receive(parameters: list[Parameter], gradients: Any, names: Collection[str]) -> list[Parameter]:
     """Give each parameter its gradient, all finite. Return those that may be too large."""
-    if type(gradients) is not dict and not isinstance(gradients, Mapping):
+    if not isinstance(gradients, (dict, Mapping)):
         raise TypeError('Step() needs the gradients by name, as in Step({"w": grad_w})')
     suspects, owners = [], None
     for parameter in parameters:

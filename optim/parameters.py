@@ -31,7 +31,7 @@ class State:
     """Named arrays that last from step to step. Assigning to one stores a copy, in its dtype."""
 
     def __init__(self, **slots: np.ndarray | None) -> None:
-        vars(self).update(slots)
+        object.__setattr__(self, "__dict__", slots)
 
     def __setattr__(self, slot: str, value: Any) -> None:
         slots = vars(self)
@@ -61,7 +61,7 @@ def arrays_of(state: State) -> dict[str, np.ndarray]:
     return {slot: array for slot, array in vars(state).items() if array is not None}
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Parameter:
     """One named array. `gradient` is read-only, and has been checked, clipped and given `l2`."""
 
@@ -76,12 +76,15 @@ class Parameter:
     given: Any = None
     view: Any = None
     scratch: Any = None
+    is_bias: bool = field(init=False)
 
     def __post_init__(self) -> None:
         self.is_bias = self.array.ndim < 2
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | dict.fromkeys(["gradient", "given", "view", "scratch"])
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy leaves out the last step's gradients."""
+        settings = self.rate_scale, self.l2, self.weight_decay
+        return Parameter, (self.name, self.array, self.state, *settings)
 
 
 def collect(arrays: Any) -> list[Parameter]:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from .adam import adam
-from .arithmetic import add_scaled, matrix_shape, product, serial_blas
+from .arithmetic import add_scaled, matrix_shape, product
 from .base import State, VOptimizer
+from .cores import one_pool
 from .options import Count, Epsilon, Fraction, Whole
 from .qr import orthonormal
 
@@ -64,7 +65,7 @@ class TSOAP(VOptimizer):
             if covariance is not None:
                 add_scaled(covariance, product(x, x.T), beta, 1 - beta)
         if t % self.refresh_every == 0:
-            with serial_blas():
+            with one_pool():
                 _refresh(state, first=t == 0)
 
     UpdateBiases = UpdateWeights
