@@ -1,16 +1,13 @@
 """The command line. Each command imports and calls one Python function."""
 
-import os
 import signal
 import sys
-import sysconfig
-import traceback
-from pathlib import Path
 from typing import Any
 
 import click
 
 from . import cli_options as shared
+from .blame import users_frame
 from .cli_options import option
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -31,21 +28,12 @@ class _Commands(click.Group):
         except FloatingPointError as error:
             _exit(FAILED, str(error))
         except Exception as error:
-            if place := _place_in_users_code(error):
+            if frame := users_frame(error):
+                place = f"{frame.filename}, line {frame.lineno}"
                 _exit(BAD_INPUT, f"{place}: {type(error).__name__}: {error}")
             if not isinstance(error, _BAD_INPUT):
                 raise
             _exit(BAD_INPUT, str(error))
-
-
-def _place_in_users_code(error: Exception) -> str | None:
-    libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
-    ours = [str(Path(__file__).parent.with_name(name)) for name in ("optim", "nets", "data", "lab")]
-    installed = tuple(folder + os.sep for folder in libraries + ours)
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if Path(frame.filename).is_file() and not frame.filename.startswith(installed):
-            return f"{frame.filename}, line {frame.lineno}"
-    return None
 
 
 def _exit(status: int, message: str) -> None:

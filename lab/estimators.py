@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-import cloudpickle
 import numpy as np
 
 from ..data import split_indices
@@ -91,16 +90,6 @@ class _DenseEstimator(BaseEstimator):
         )
         self.net_ = net
         return self
-
-    # The net travels as bytes, or joblib would map its arrays to a file, and kernels refuse those.
-    def __getstate__(self) -> Any:
-        state: Any = super().__getstate__()
-        return {name: cloudpickle.dumps(v) if name == "net_" else v for name, v in state.items()}
-
-    def __setstate__(self, state: Any) -> None:
-        super().__setstate__(state)
-        if "net_" in state:
-            self.net_ = cloudpickle.loads(state["net_"])
 
     def _rows(self, x: Any) -> Any:
         check_is_fitted(self, "net_")

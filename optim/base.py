@@ -63,7 +63,8 @@ class VOptimizer(Configurable, ABC):
     """The options that the initial state depends on. They cannot change after the first step."""
 
     def __init__(self, parameters: Any, **options: Any) -> None:
-        self.__dict__ = dict(vars(self))  # Python reads a plain dict faster than its default one.
+        # Python reads a plain dict faster than the one that it would make.
+        object.__setattr__(self, "__dict__", dict(vars(self)))
         self._net = parameters if hasattr(parameters, "gradients") else None
         arrays = parameters if self._net is None else parameters.parameters
         self._parameters = {each.name: each for each in collect(arrays)}

@@ -1,14 +1,13 @@
 """`check_optimizer`: run every check, and gather the verdicts."""
 
 import functools
-import sysconfig
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..blame import users_frame
 from ..entrants import entrant
 from . import behaviour, contract, influence, traits
 from .reference import follows, resolve
@@ -101,13 +100,8 @@ def _judge(section: str, name: str, check: Check, trial: Trial) -> Verdict:
 
 def _cause(error: Exception) -> str:
     """The error, and the last line of the user's own code that it passed through."""
-    here = Path(__file__).parents[2]
-    libraries = [here / name for name in ("optim", "nets", "lab")]
-    libraries += [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")]
     message = " ".join(str(error).split())[:300]
     cause = f"it raises {type(error).__name__}: {message}"
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        path = Path(frame.filename)
-        if not any(map(path.is_relative_to, libraries)):
-            return f"{cause} ({path.name}, line {frame.lineno}: {frame.line or frame.name})"
+    if frame := users_frame(error):
+        return f"{cause} ({Path(frame.filename).name}, line {frame.lineno}: {frame.line})"
     return cause

@@ -62,11 +62,16 @@ def _field(builder: Any, address: Any, layout: Any, index: int) -> Any:
     return builder.load(builder.gep(record, [_INT(0), _INT(index)]))
 
 
-def _has_type(builder: Any, address: Any, name: str) -> Any:
-    symbol = f"voptim_{name}"
-    known = builder.module.globals.get(symbol) or ir.GlobalVariable(builder.module, _BYTE, symbol)
-    actual = _field(builder, address, _ARRAY, _TYPE)
-    return builder.icmp_unsigned("==", actual, builder.ptrtoint(known, _WORD))
+def _is_instance(builder: Any, address: Any, name: str) -> Any:
+    symbol, module = f"voptim_{name}", builder.module
+    known = module.globals.get(symbol) or ir.GlobalVariable(module, _BYTE, symbol)
+    kinds = [_field(builder, address, _ARRAY, _TYPE), builder.ptrtoint(known, _WORD)]
+    answer = cgutils.alloca_once_value(builder, builder.icmp_unsigned("==", *kinds))
+    with builder.if_then(builder.not_(builder.load(answer)), likely=False):
+        kind = ir.FunctionType(_INT, [_WORD, _WORD])
+        is_subtype = cgutils.get_or_insert_function(module, kind, "PyType_IsSubtype")
+        builder.store(builder.trunc(builder.call(is_subtype, kinds), cgutils.bool_t), answer)
+    return builder.load(answer)
 
 
 def _fits(builder: Any, array: Any, kind: Borrowed) -> Any:
@@ -77,7 +82,7 @@ def _fits(builder: Any, array: Any, kind: Borrowed) -> Any:
         ("==", _field(builder, dtype, _DTYPE, _BYTE_ORDER), _BYTE(ord("="))),
         *[("==", _field(builder, array, _ARRAY, _NDIM), _INT(n)) for n in [form.ndim] if n],
     ]
-    fits = _has_type(builder, dtype, kind.numpy_dtype.name)
+    fits = _is_instance(builder, dtype, kind.numpy_dtype.name)
     for test in tests:
         fits = builder.and_(fits, builder.icmp_signed(*test))
     return fits
@@ -89,7 +94,7 @@ def _unbox(kind: Borrowed, given: Any, c: Any) -> Any:
     is_none = builder.icmp_unsigned("==", given, c.pyapi.borrow_none())
     taken = cgutils.alloca_once_value(builder, is_none if kind.form.optional else cgutils.false_bit)
     with (
-        builder.if_then(_has_type(builder, given, "ndarray"), likely=True),
+        builder.if_then(_is_instance(builder, given, "ndarray"), likely=True),
         builder.if_then(_fits(builder, given, kind), likely=True),
     ):
         shape, size = _field(builder, given, _ARRAY, _SHAPE), view._get_ptr_by_name("nitems")

@@ -11,6 +11,7 @@ import numpy as np
 from .. import tape
 from .borrowed import Borrowed, Form
 from .jit import compiled
+from .threads import install
 
 Vector = Annotated[np.ndarray, Form(1)]
 OutVector = Annotated[np.ndarray, Form(1, written=True)]
@@ -30,6 +31,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.cache
     def for_dtype(dtype: np.dtype) -> Any:
+        install()
         return compiled(function, tuple(Borrowed(form, dtype) for form in forms))
 
     @functools.wraps(function)

@@ -12,7 +12,7 @@ from numba.core.errors import NumbaError
 from .borrowed import Borrowed, Form, is_given, same_shape
 from .jit import compiled, intrinsic, pointer, renamed, stack_buffer
 from .rules import compile_rule, fingerprint
-from .threads import parallel, span
+from .threads import install, parallel, span
 
 # Threads split the arrays between blocks, so every element gets the same instructions, and every
 # sum the same order, whatever their number.
@@ -153,6 +153,7 @@ class Loop:
         scope["run"] = parallel(renamed(scope["body"], key))
         forms = [Form(written=self.updates and i != 1, optional=i in absent) for i in range(count)]
         signature = (*[Borrowed(form, dtype) for form in forms], *[types.float64] * scalars)
+        install()
         try:
             return compiled(scope["entry"], signature, key)
         except NumbaError as error:

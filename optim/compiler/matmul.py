@@ -11,6 +11,8 @@ passed around as (data, step down, step across), and A also has any rows or colu
 from dataclasses import dataclass
 from typing import Any
 
+from numpy import intp
+
 from .jit import inner, pointer, stack_buffer
 from .kernel import OptionalIndices, OptionalVector, OutMatrix, StridedMatrix, kernel
 from .threads import parallel, span
@@ -108,7 +110,7 @@ def _product(part: int, parts: int, a: Any, b: Any, biases: Any, outs: Any, shap
         (bias, bias_across), (front, back) = biases[min(piece, 1)], span(piece, slices, depth, 16)
         for i in range(top, bottom, BLOCK_ROWS):
             result = pointer(out, i * columns + left)
-            start = pointer(bias, left * bias_across), 0, bias_across
+            start = pointer(bias, left * bias_across), intp(0), bias_across
             for k in range(front, back, step):
                 strip = pointer(b_data, k * b_down + left * b_across), b_down, b_across
                 block = min(BLOCK_ROWS, bottom - i), min(step, back - k), right - left

@@ -7,6 +7,7 @@ Helpers never touch Python, and exit after about a millisecond without work.
 """
 
 import ctypes
+import functools
 import os
 from typing import Any
 
@@ -15,12 +16,12 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 
 from ..cores import MAX_THREADS, on_thread_limit
-from .jit import inner, intrinsic, pointer, renamed
+from .jit import compiled, inner, intrinsic, pointer
 from .system import address, current_core, leave_core, start_thread, yield_core
 
 # The board is rows of 64-bit words: the pool's own, then one for each helper.
 _ROW = 16
-_LIMIT, _IN_USE = 0, 1
+_LIMIT, _SHARE, _IN_USE = range(3)
 _STATE, _ALIVE, _TASK, _ARGUMENTS, _PART, _PARTS, _CALLERS_CORE = range(7)
 _EMPTY, _POSTED, _RUNNING = range(3)
 _SPINS_PER_YIELD, _YIELDS_BEFORE_EXIT = 256, 2000
@@ -72,6 +73,16 @@ def _call(_: Any, task: Any, arguments: Any, part: Any, parts: Any) -> Any:
     return types.void(*[types.int64] * 4), codegen
 
 
+@intrinsic
+def _stored(_: Any, values: Any) -> Any:
+    """The address of a copy of `values` in the caller's frame."""
+
+    def codegen(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.ptrtoint(cgutils.alloca_once_value(builder, args[0]), _WORD)
+
+    return types.int64(values), codegen
+
+
 def _as_task(function: Any) -> Any:
     """Make an intrinsic that gives the addresses of `function` and of a tuple of its arguments."""
 
@@ -82,15 +93,15 @@ def _as_task(function: Any) -> Any:
         )
 
         def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            compiled = function.overloads[called.args]
-            context.add_linking_libs([compiled.library])
+            result = function.overloads[called.args]
+            context.add_linking_libs([result.library])
             stored = cgutils.alloca_once_value(builder, args[0])
             task = ir.Function(builder.module, _TASK_TYPE, builder.module.get_unique_name("task"))
             task.linkage = "internal"
             body = ir.IRBuilder(task.append_basic_block())
             values = cgutils.unpack_tuple(body, body.load(body.inttoptr(task.args[0], stored.type)))
             context.call_internal_no_propagate(
-                body, compiled.fndesc, called, [*task.args[1:], *values]
+                body, result.fndesc, called, [*task.args[1:], *values]
             )
             body.ret_void()
             addresses = [builder.ptrtoint(value, _WORD) for value in (task, stored)]
@@ -132,7 +143,7 @@ _serve_task = _as_task(_serve)
 
 
 @inner
-def _share(task: int, arguments: int, most_parts: int) -> None:
+def _share(_part: int, _parts: int, task: int, arguments: int, most_parts: int) -> None:
     board = _get_board()
     parts = min(most_parts, _load(board, _LIMIT))
     if parts < 2 or not _swap(board, _IN_USE, 0, 1):
@@ -157,6 +168,19 @@ def _share(task: int, arguments: int, most_parts: int) -> None:
     _swap(board, _IN_USE, 1, 0)
 
 
+_share_task = _as_task(_share)
+
+
+def _find_share() -> int:
+    return _share_task((0, 0, 0))[0]
+
+
+@functools.cache
+def install() -> None:
+    """Call this before any loop runs. Loops reach `_share` by address, so it compiles only once."""
+    _board[_SHARE] = compiled(_find_share, ())()
+
+
 def parallel(function: Any) -> Any:
     """Turn `function(part, parts, *arguments)` into `run(most_parts, arguments)`.
 
@@ -167,9 +191,12 @@ def parallel(function: Any) -> Any:
 
     def run(most_parts: int, arguments: Any) -> None:
         task, stored = as_task(arguments)
-        _share(task, stored, most_parts)
+        if most_parts < 2:
+            _call(task, stored, 0, 1)
+        else:
+            _call(_get_board()[_SHARE], _stored((task, stored, most_parts)), 0, 1)
 
-    return inner(renamed(run, function.__qualname__))
+    return inner(run, inline="always")
 
 
 @inner

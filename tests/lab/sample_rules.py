@@ -21,18 +21,6 @@ class Rule(VOptimizer):
 # Right.
 
 
-class TSignum(VOptimizer):
-    momentum: float = 0.9
-    slots = ("velocity",)
-
-    def UpdateWeights(self, weights, gradients, state):
-        state.velocity *= self.momentum
-        state.velocity += gradients
-        weights -= self.rate * np.sign(state.velocity)
-
-    UpdateBiases = UpdateWeights
-
-
 class SGD(Rule):
     momentum: float = 0.0
     nesterov: bool = False

@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pytest
+from custom_optimizer import TSignum
 
 from voptim.lab.checker import check_optimizer, checking
 from voptim.optim import TSGD, TAdam, builtin_optimizers
@@ -21,7 +22,7 @@ def test_a_builtin_passes(name):
 @pytest.mark.parametrize(
     ("cls", "against"),
     [
-        (rules.TSignum, None),
+        (TSignum, None),
         (rules.OddlyScaled, None),
         (rules.Lookahead, None),
         (rules.SGD, "sgd"),
@@ -130,7 +131,7 @@ def test_a_mistake_in_adam_is_named(compare, cls, against, words):
         (rules.NesterovOnOldVelocity, "sgd", {}, "nesterov=True"),
         (rules.MaximumNotKept, "adam", {}, "amsgrad=True"),
         (rules.LionUpdatesFirst, "lion", {}, "The cause is unclear"),
-        (rules.TSignum, "adam", {}, "The cause is unclear"),
+        (TSignum, "adam", {}, "The cause is unclear"),
     ],
 )
 def test_other_differences_are_found(compare, cls, against, options, words):

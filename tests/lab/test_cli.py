@@ -1,4 +1,5 @@
 import csv
+import inspect
 import io
 import json
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from custom_optimizer import TSignum
 from processes import VOPTIM, python, run, wait_until
 
 from voptim.lab import Model, fit, predict
@@ -17,21 +19,7 @@ from voptim.lab.cli import cli
 from voptim.nets import read_checkpoint
 from voptim.optim import builtin_optimizers
 
-SIGNUM = """
-import numpy as np
-from voptim.optim import VOptimizer
-
-class TSignum(VOptimizer):
-    momentum: float = 0.9
-    slots = ("velocity",)
-
-    def UpdateWeights(self, weights, gradients, state):
-        state.velocity *= self.momentum
-        state.velocity += gradients
-        weights -= self.rate * np.sign(state.velocity)
-
-    UpdateBiases = UpdateWeights
-"""
+SIGNUM = "import numpy as np\nfrom voptim.optim import VOptimizer\n" + inspect.getsource(TSignum)
 LABELS = np.array(["cat", "dog", "=1+1"])
 
 
@@ -141,7 +129,7 @@ def test_check_and_divergence_exit_with_1():
     [
         ("compare --optimizers mine.py:TSignal", "Did you mean 'TSignum'"),
         ("compare --optimizers gone.py:TSignum", "no file 'gone.py'"),
-        ("compare --optimizers broken.py:TSignum", "broken.py, line 11: NameError"),
+        ("compare --optimizers broken.py:TSignum", "broken.py, line 10: NameError"),
         ("compare --hidden 100000000", "limit"),
         ("compare --hidden ten", "256,128"),
         ("compare --option beta1", "NAME=VALUE"),
@@ -152,14 +140,14 @@ def test_check_and_divergence_exit_with_1():
     ],
 )
 def test_bad_input_gets_one_message(line, message):
-    Path("broken.py").write_text(SIGNUM.replace("np.sign", "sign").replace("\n\n", "\n", 1))
+    Path("broken.py").write_text(SIGNUM.replace("np.sign", "sign"))
     assert message in voptim(line, 2).stderr
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
 def test_a_run_killed_at_twenty_moments_ends_as_an_unbroken_one(folder):
     """Each signal comes at a seeded time after a save: during steps, scoring or the next save."""
-    line = "train --hidden 64 --dropout 0.2 --patience 200 --schedule cosine --epochs 120 --resume"
+    line = "train --hidden 64 --dropout 0.2 --patience 200 --schedule cosine --epochs 160 --resume"
     rng, checkpoint = np.random.default_rng(0), Path("broken/checkpoint.npz")
 
     def stamp():
@@ -170,7 +158,7 @@ def test_a_run_killed_at_twenty_moments_ends_as_an_unbroken_one(folder):
         command = [*VOPTIM, *line.split(), "--out=broken"]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             wait_until(lambda: stamp() != last or process.poll() is not None)  # noqa: B023
-            time.sleep(rng.uniform(0, 0.06))
+            time.sleep(rng.uniform(0, 0.04))
             process.send_signal(number)
             assert "Traceback" not in process.communicate()[1]
         assert process.returncode == (-number if number == signal.SIGKILL else 130)

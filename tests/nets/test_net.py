@@ -31,7 +31,7 @@ def small_net(part):
     return net, np.arange(7) % 3 if is_softmax else np.linspace(0, 1, 21).reshape(7, 3)
 
 
-@pytest.mark.parametrize("part", PARTS, ids=str)
+@pytest.mark.parametrize("part", PARTS, ids="-".join)
 def test_gradients_match_finite_differences(part):
     net, y = small_net(part)
     random_state = net.rng.bit_generator.state
@@ -51,7 +51,7 @@ def test_gradients_match_finite_differences(part):
         np.testing.assert_allclose(gradient, slopes, atol=1e-8, err_msg=name)
 
 
-@pytest.mark.parametrize("part", PARTS, ids=str)
+@pytest.mark.parametrize("part", PARTS, ids="-".join)
 def test_train_equals_a_loop_of_backward_and_step(part):
     """`train` replays recorded calls, so this fails if a part works outside the recording."""
     (net, y), (twin, _) = small_net(part), small_net(part)

@@ -2,21 +2,7 @@
 
 import numpy as np
 
-from voptim.optim import VOptimizer
-
 SHAPES = {"w": (5, 4), "b": (4,)}
-
-
-class TSignum(VOptimizer):
-    momentum: float = 0.9
-    slots = ("velocity",)
-
-    def UpdateWeights(self, weights, gradients, state):
-        state.velocity *= self.momentum
-        state.velocity += gradients
-        weights -= self.rate * np.sign(state.velocity)
-
-    UpdateBiases = UpdateWeights
 
 
 def arrays(seed=0, dtype=np.float64, shapes=SHAPES):

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from custom_optimizer import TSignum
 from numpy.testing import assert_allclose, assert_equal
 
 from voptim.optim import TSGD
 
-from .runs import TSignum, all_arrays, arrays, everything, filled, run
+from .runs import all_arrays, arrays, everything, filled, run
 
 BOTH_DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from custom_optimizer import TSignum
 from numpy.testing import assert_allclose, assert_equal
 
 from voptim import optim
 from voptim.optim import TAdam, TAdamW, TScheduleFreeAdamW, VOptimizer
 
-from .runs import TSignum, all_arrays, arrays, filled, run
+from .runs import all_arrays, arrays, filled, run
 
 
 def test_every_built_in_is_exported_and_leaves_step_alone(cls):
