@@ -77,15 +77,19 @@ def rows():
 
 
 def tuning_rows():
-    """Our command also reruns the winners and the defaults, and writes the report."""
+    """All search, then rerun each winner and each default. We also write the report."""
     ours = [*VOPTIM, "compare", "--data=mnist", "--epochs=5", "--tune", "--seeds=1"]
     ours.append(f"--search=learning_rate={RATES}")
-    peers = {
-        "torch": (partial(prepare, [*SCRIPTS, "torch", RATES]), "2×"),
-        "JAX": (partial(prepare, [*SCRIPTS, "jax", RATES]), "1×"),
-        "one-worker": (partial(prepare, [*ours, "--workers=1"], one_core=True), "1.7×"),
+    commands = {
+        "voptim": ours,
+        "torch": [*SCRIPTS, "torch", RATES],
+        "JAX": [*SCRIPTS, "jax", RATES],
     }
+    peers = {name: partial(prepare, words) for name, words in commands.items()}
+    one = partial(prepare, [*ours, "--workers=1"], one_core=True)
     return [
-        Row(f"against {name}", {"voptim": partial(prepare, ours), name: peer}, target, 0.03, 3)
-        for name, (peer, target) in peers.items()
+        Row("4 optimizers × 8 rates × 5 epochs", peers, "2× torch; 1× JAX", 0.03, 3),
+        Row(
+            "the same, by workers", {"voptim": peers["voptim"], "one-worker": one}, "1.7×", 0.03, 3
+        ),
     ]

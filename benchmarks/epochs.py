@@ -211,25 +211,25 @@ def row(case, target=""):
         "limit by us": partial(products_alone, case, True),
     }
     # The order of the batches differs, and the loss after one epoch with it.
-    return Row(case.title, contenders, target, tolerance=0.25, rounds=5, repeats=case.epochs)
+    return Row(case.title, contenders, target, tolerance=0.25, rounds=3, repeats=case.epochs)
 
 
 def rows():
     return [
-        row(Case((784, 10), 64, 60_000, "mnist", epochs=5), "3×"),
-        row(Case((3072, 10), 128, 50_000, "cifar10", epochs=5), "3×"),
+        row(Case((784, 10), 64, 60_000, "mnist", epochs=3), "3×"),
+        row(Case((3072, 10), 128, 50_000, "cifar10", epochs=3), "3×"),
         row(Case((784, 256, 128, 10), 64, 60_000, "mnist"), "1.75×"),
         row(Case((784, 1024, 1024, 10), 256, 10_240, "mnist"), "1.1×"),
-        row(Case((32, 32, 32, 10), 32, 32_000, epochs=5), "1×; 10× torch"),
+        row(Case((32, 32, 32, 10), 32, 32_000, epochs=3), "1×; 10× torch"),
     ]
 
 
 def other_rows():
     """Shapes that the code was not tuned on."""
     return [
-        row(Case((101, 67, 37, 7), 50, 20_000)),
-        row(Case((101, 67, 37, 7), 50, 200_000)),
-        row(Case((300, 100, 10), 1, 2_000)),
+        row(Case((101, 67, 37, 7), 50, 10_000)),
+        row(Case((101, 67, 37, 7), 50, 100_000)),
+        row(Case((300, 100, 10), 1, 1_000)),
         row(Case((500, 300, 10), 4096, 40_960)),
         row(Case((200, 150, 1000), 100, 10_000)),
         row(Case((13, 3), 16, 16_000)),

@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-ROUNDS = 7
+ROUNDS = 5
 SECONDS_PER_SAMPLE = 0.1
 PAUSE = 0.15  # Long enough for the last contender's threads to stop spinning.
 OURS, LIMIT = "voptim", "limit"

@@ -70,12 +70,20 @@ def trial(name, loss):
     return {"optimizer": name, "history": {"validation_loss": [float(loss)]}}
 
 
-def torch_trial(name, rate):
+def final_jobs(trials, jobs):
+    """For each optimizer, the default rate and the best one."""
+    losses = [each["history"]["validation_loss"] for each in trials]
+    scored = sorted(zip(losses, jobs, strict=True), reverse=True)
+    best = dict(job for _, job in scored)
+    return [(name, rate) for name in NAMES for rate in {0.001, best[name]}]
+
+
+def torch_trial(name, rate, is_final=False):
     import torch
 
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    x, y, x_held, y_held = map(torch.from_numpy, _forked_data)
+    x, y, x_held, y_held, x_test, y_test = map(torch.from_numpy, _forked_data)
     w, b = arrays = [
         (0.01 * torch.randn(784, 10)).requires_grad_(),
         torch.zeros(10).requires_grad_(),
@@ -94,12 +102,21 @@ def torch_trial(name, rate):
             optimizer.step()
         with torch.no_grad():
             loss = cross_entropy(torch.addmm(b, x_held, w), y_held)
+            for inputs, labels in [(x, y), (x_test, y_test)] * is_final:
+                cross_entropy(torch.addmm(b, inputs, w), labels)
     return trial(name, loss)
 
 
 def search_data():
     data = load("mnist", validation=0.1, progress=False)
-    return data.x_train, data.y_train, data.x_validation, data.y_validation
+    return (
+        data.x_train,
+        data.y_train,
+        data.x_validation,
+        data.y_validation,
+        data.x_test,
+        data.y_test,
+    )
 
 
 def torch_search(rates):
@@ -108,7 +125,9 @@ def torch_search(rates):
     _forked_data = search_data()
     jobs = [(name, float(rate)) for name in NAMES for rate in rates.split(",")]
     with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
-        return pool.starmap(torch_trial, jobs, chunksize=1)
+        trials = pool.starmap(torch_trial, jobs, chunksize=1)
+        pool.starmap(torch_trial, [(*job, True) for job in final_jobs(trials, jobs)], chunksize=1)
+    return trials
 
 
 def jax_search(rates):
@@ -116,14 +135,14 @@ def jax_search(rates):
     import jax
     import optax
 
-    x, y, x_held, y_held = jax.device_put(search_data())
+    x, y, x_held, y_held, x_test, y_test = jax.device_put(search_data())
     rates, rng = np.array(rates.split(","), np.float32), np.random.default_rng(0)
     rules = [optax.sgd(1), optax.sgd(1, 0.9), optax.rmsprop(1, eps=1e-7), optax.adam(1)]
 
     def loss(arrays, x, y):
         return optax.softmax_cross_entropy_with_integer_labels(x @ arrays[0] + arrays[1], y).mean()
 
-    def search(rule):
+    def search(rule, rates, is_final=False):
         def epoch(carried, rate, x, y, batches):
             def step(carried, rows):
                 arrays, state = carried
@@ -139,10 +158,17 @@ def jax_search(rates):
             order = rng.permutation(len(x))[: len(x) - len(x) % SEARCH_BATCH]
             carried = epoch(carried, rates, x, y, order.reshape(-1, SEARCH_BATCH))
             losses = score(carried[0], x_held, y_held)
+            for pair in [(x, y), (x_test, y_test)] * is_final:
+                score(carried[0], *pair).block_until_ready()
         return np.asarray(losses)
 
     score = jax.jit(jax.vmap(loss, (0, None, None)))
-    return [trial(n, each) for n, rule in zip(NAMES, rules, strict=True) for each in search(rule)]
+    trials = []
+    for name, rule in zip(NAMES, rules, strict=True):
+        losses = search(rule, rates)
+        search(rule, np.unique(np.float32([0.001, rates[np.nanargmin(losses)]])), is_final=True)
+        trials += [trial(name, each) for each in losses]
+    return trials
 
 
 if __name__ == "__main__":

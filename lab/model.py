@@ -103,7 +103,9 @@ def fit(
     if folder:
         results.save(folder.path)
     if record["diverged"]:
-        raise Diverged(record["diverged"])
+        error = Diverged(record["diverged"])
+        error.history = record["history"]
+        raise error
     return Model(net, loaded.preprocessing, results)
 
 

@@ -4,29 +4,10 @@ import math
 from typing import Annotated, Any
 
 from ..optim.compiler.borrowed import Form
-from ..optim.compiler.jit import pointer
 from ..optim.compiler.kernel import Indices, Matrix, OutMatrix, OutVector, Vector, kernel
-from ..optim.compiler.loops import VALUES_PER_THREAD
-from ..optim.compiler.threads import parallel, span
 
 Weights = Annotated[Any, Form(1, optional=True, dtype="float64")]
 Total = Annotated[Any, Form(1, written=True, dtype="float64")]
-
-
-@parallel
-def _copy_rows(part: int, parts: int, source: Any, rows: Any, out: Any, shape: Any) -> None:
-    count, width = shape
-    for i in range(*span(part, parts, count, 1)):
-        row, copy = pointer(source, rows[i] * width), pointer(out, i * width)
-        for j in range(width):
-            copy[j] = row[j]
-
-
-@kernel
-def take_rows(source: Matrix, rows: Indices, out: OutMatrix) -> None:
-    """out = source[rows], for valid row numbers."""
-    arguments = pointer(source, 0), pointer(rows, 0), pointer(out, 0), out.shape
-    _copy_rows(out.size // VALUES_PER_THREAD, arguments)
 
 
 @kernel

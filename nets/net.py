@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..optim import fused, summed, tape
-from ..optim.compiler.matmul import NARROW, Picked
-from ..optim.memory import aligned_zeros
+from ..optim.compiler.matmul import Picked
 from ..optim.snapshot import copy_into, require_same
 from .arrays import LiveArrays, Workspace
 from .blueprint import Blueprint
 from .inputs import as_rows, as_weights
-from .kernels import take_rows, weighted_mean
+from .kernels import weighted_mean
 from .layers import Dense, Layer
 from .losses import Loss
 
@@ -112,22 +111,22 @@ class DeepNet:
         Built-in layers do all their work through calls that `tape` can record. On a small net,
         repeating those takes half the time of going through the layers again.
         """
-        first = next(iter(self.layers.values()))
-        # For a narrow layer, copying the rows would cost as much as its product.
-        in_place = type(first) is Dense and first.outputs <= NARROW
-        batch = Picked(x, rows) if in_place else aligned_zeros((len(rows), x.shape[1]), x.dtype)
+        # A dense layer reads the rows where they lie, which saves copying them.
+        in_place = type(next(iter(self.layers.values()))) is Dense
         mean, calls = np.zeros(1), []
 
         def backward() -> float:
             if calls:
                 for call in calls:
                     call()
-            else:
+            elif self._trusted and in_place:
                 with tape.record() as recorded:
-                    if not in_place:
-                        take_rows(x, rows, batch)
-                    self._backpropagate(batch, targets, weights, mean)
-                calls.extend(recorded if self._trusted else [])
+                    self._backpropagate(Picked(x, rows), targets, weights, mean)
+                calls.extend(recorded)
+            else:
+                self._backpropagate(
+                    Picked(x, rows) if in_place else x[rows], targets, weights, mean
+                )
             return mean.item() + self.penalty()
 
         return backward

@@ -18,7 +18,7 @@ from .threads import install, parallel, span
 # sum the same order, whatever their number.
 BLOCK = 512
 SLICES = 64
-VALUES_PER_THREAD = 8192
+VALUES_PER_THREAD = 12_000
 
 _UPDATE = """
 def body(part, parts, size, {parameters}):

@@ -16,19 +16,19 @@ from numpy import intp
 from .jit import inner, pointer, stack_buffer
 from .kernel import OptionalIndices, OptionalVector, OutMatrix, StridedMatrix, kernel
 from .threads import parallel, span
-from .tiles import TILE_BYTES, TILE_ROWS, copy_rows, tile, tile_width
+from .tiles import TILE_BYTES, TILE_ROWS, copy_row, tile, tile_width
 
-NARROW = 16  # With at most this many columns in B, reading A is the larger cost.
+NARROW = 16  # Up to this many columns in B, deeper panels pay, as A's rows are read only once.
 PANEL_DEPTH, NARROW_DEPTH = 256, 512
 BLOCK_ROWS = 44 * TILE_ROWS  # A block of A this tall stays in the second-level cache.
 REPACK_COLUMNS = 256  # From here, it pays to copy a transposed A into the order it is read in.
-SMALL_RESULT, MAX_SLICES = 2048, 8
+PARTIAL_VALUES, MAX_SLICES = 32_768, 8
 PRODUCTS_PER_THREAD = 100_000
 SHORT_ROW = 1024  # The CPU's own prefetching barely starts on rows below this length.
 
 _panel_buffer = stack_buffer(NARROW_DEPTH * TILE_BYTES // 4)
 _block_buffer = stack_buffer(PANEL_DEPTH * BLOCK_ROWS + TILE_BYTES)
-_partial_buffer = stack_buffer(SMALL_RESULT * (MAX_SLICES - 1))
+_partial_buffer = stack_buffer(PARTIAL_VALUES)
 _row_buffer = stack_buffer(TILE_BYTES // 4)
 _offset_buffer = stack_buffer(max(NARROW_DEPTH, BLOCK_ROWS + 2 * TILE_ROWS))
 
@@ -38,7 +38,8 @@ def _pack(source: Any, down: int, across: int, panel: Any, shape: Any) -> None:
     """Copy a strided strip, at most a tile wide, into a panel."""
     (rows, columns), width = shape, tile_width(source)
     if across == 1:
-        copy_rows(source, down, panel, width, shape)
+        for i in range(rows):
+            copy_row(pointer(source, i * down), pointer(panel, i * width), columns)
         return
     for i in range(rows):
         for j in range(width):
@@ -68,16 +69,18 @@ def _block(a: Any, b: Any, start: Any, out: Any, corner: Any, shape: Any) -> Non
     down, across, spare = _offset_buffer(0), _offset_buffer(0), _block_buffer(out_data)
     _find(down, rows + 2 * TILE_ROWS, corner[0], picked_rows, a_down)
     _find(across, depth, corner[1], picked_columns, a_across)
-    if a_down == 1 and columns >= REPACK_COLUMNS and picked_rows[1] + picked_columns[1] == 0:
+    if a_down == 1 and columns >= REPACK_COLUMNS and not picked_rows[1]:
         for i in range(0, rows, TILE_ROWS):
-            strip, height = pointer(a_data, down[i] + across[0]), min(TILE_ROWS, rows - i)
-            copy_rows(strip, a_across, pointer(spare, i * depth), TILE_ROWS, (depth, height))
+            height = min(TILE_ROWS, rows - i)
+            for k in range(depth):
+                target = pointer(spare, i * depth + k * TILE_ROWS)
+                copy_row(pointer(a_data, down[i] + across[k]), target, height)
             for row in range(height):
                 down[i + row] = i * depth + row
-        _find(across, depth, 0, picked_columns, TILE_ROWS)
+        _find(across, depth, 0, picked_rows, TILE_ROWS)
         a_data = spare
     width, panel = tile_width(out_data), _panel_buffer(out_data)
-    prefetches = columns <= width and a_across == 1 and 64 <= a_down < SHORT_ROW
+    prefetches = a_across == 1 and 64 <= a_down < SHORT_ROW
     for j in range(0, columns, width):
         wide = min(width, columns - j)
         _pack(pointer(b_data, j * b_across), b_down, b_across, panel, (depth, wide))
@@ -85,7 +88,7 @@ def _block(a: Any, b: Any, start: Any, out: Any, corner: Any, shape: Any) -> Non
         may_overrun = columns == out_down < width and start_down == 0
         for i in range(0, rows, TILE_ROWS):
             tile(
-                (a_data, pointer(down, i), across, prefetches),
+                (a_data, pointer(down, i), across, prefetches and j == 0),
                 panel,
                 (pointer(start_data, i * start_down + j * start_across), start_down),
                 (pointer(out_data, i * out_down + j), out_down),
@@ -98,7 +101,7 @@ def _block(a: Any, b: Any, start: Any, out: Any, corner: Any, shape: Any) -> Non
 def _product(part: int, parts: int, a: Any, b: Any, biases: Any, outs: Any, shape: Any) -> None:
     (b_data, b_down, b_across), (rows, depth, columns, slices) = b, shape
     (top, bottom), (first, last), (left, right) = (0, rows), (0, slices), (0, columns)
-    if slices > 1:
+    if parts <= slices:
         first, last = span(part, parts, slices, 1)
     elif rows > columns or columns < 2 * tile_width(b_data):
         top, bottom = span(part, parts, rows, TILE_ROWS)
@@ -140,8 +143,9 @@ def _matmul(
     for i in range(tile_width(zeros)):
         zeros[i] = 0
     # A small result of long sums is split along the sums. Each core then keeps the same inputs
-    # through the forward and the backward pass.
-    slices = max(1, min(MAX_SLICES, 2 * (depth // 768))) if out.size <= SMALL_RESULT else 1
+    # and weights through the forward pass, the backward pass and the step.
+    room = 1 + PARTIAL_VALUES // max(1, out.size) if depth >= 4 * rows else 1
+    slices = max(1, min(MAX_SLICES, depth // 384, room) // 2 * 2)
     biases = (pointer(bias, 0), 1) if len(bias) else (zeros, 0), (zeros, 0)
     picks = (pointer(a_rows, 0), len(a_rows)), (pointer(a_columns, 0), len(a_columns))
     _product(

@@ -67,17 +67,15 @@ def tile_width(_: Any, memory: Any) -> Any:
 
 
 @intrinsic
-def copy_rows(_: Any, source: Any, down: Any, target: Any, step: Any, shape: Any) -> Any:
-    """Copy rows in order, each padded with zeros to a tile's width."""
+def copy_row(_: Any, source: Any, target: Any, columns: Any) -> Any:
+    """Copy `columns` values, and pad them with zeros to a tile's width."""
 
     def codegen(_: Any, builder: Any, __: Any, args: Any) -> None:
-        count, columns = cgutils.unpack_tuple(builder, args[4])
-        rows = _Rows(builder, source, columns)
-        with cgutils.for_range(builder, count) as loop:
-            value = rows.load(rows.at(args[0], loop.index, args[1]))
-            builder.store(value, rows.at(args[2], loop.index, args[3]), align=4)
+        rows = _Rows(builder, source, args[2])
+        start, end = (rows.at(each, _WORD(0), _WORD(0)) for each in args[:2])
+        builder.store(rows.load(start), end, align=4)
 
-    return types.void(source, types.intp, target, types.intp, shape), codegen
+    return types.void(source, target, types.intp), codegen
 
 
 @intrinsic

@@ -81,6 +81,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 def server(monkeypatch):
     """Make "mnist" a tiny set on a loopback server."""
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.handle_error = lambda *_: None  # A client that gives up breaks the pipe.
         server.fault, server.requests, server.finished = None, 0, threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         site = f"http://127.0.0.1:{server.server_port}/"
