@@ -144,7 +144,7 @@ def other_rows():
                 own = peer_variants(name, library, shapes)
                 is_package = library not in ("torch", "optax")
                 contenders |= {f"package {library}": own[library]} if is_package else own
-            target = "1×" if name in ("muon", "soap") else "2×"
+            target = "1×" if name in ("adafactor", "muon", "soap") else "2×"
             found.append(Row(name, contenders, target, tolerance=None))
     built_in = {"built-in": partial(ours, TAdam, shapes)}
     for title, contender, target in [

@@ -35,7 +35,8 @@ def entry({parameters}):
 """
 _SUM = """
 def body(part, parts, size, totals, slices, {parameters}):
-    for piece in range(*span(part, parts, slices, 1)):
+    low, high = span(part, parts, slices, 1)
+    for piece in range(high - 1, low - 1, -1):  # Backwards: the next pass starts in the cache.
         start, stop = span(piece, slices, size, BLOCK)
         totals[piece] = 0
         for first in range(start, stop, 4 * BLOCK):
