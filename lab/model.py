@@ -99,8 +99,10 @@ def fit(
 
         checkpoint = folder.path / FILE_NAME if folder else None
         net, record = job.run(loaded, loaded.fingerprint, checkpoint, callbacks=[show, *callbacks])
-    results = Results(config=config, versions=versions(), runs=[record])
-    if folder:
+    # A callback may stop the run before its first epoch ends, which leaves nothing to report.
+    has_results = record["history"] or record["diverged"]
+    results = Results(config=config, versions=versions(), runs=[record]) if has_results else None
+    if folder and results:
         results.save(folder.path)
     if record["diverged"]:
         error = Diverged(record["diverged"])

@@ -16,7 +16,7 @@ from processes import VOPTIM, python, run, wait_until
 
 from voptim.lab import Model, fit, predict
 from voptim.lab.cli import cli
-from voptim.nets import read_checkpoint
+from voptim.nets import Callback, read_checkpoint
 from voptim.optim import builtin_optimizers
 
 SIGNUM = "import numpy as np\nfrom voptim.optim import VOptimizer\n" + inspect.getsource(TSignum)
@@ -95,6 +95,16 @@ def test_regression_comes_back_in_its_own_units():
     Path("new.csv").write_text("a,b\n1,1\n2,0.5\n")
     assert model.predict("new.csv") == pytest.approx([1030, 1090], abs=0.01)
     np.testing.assert_array_equal(predict("price", "new.csv"), model.predict("new.csv"))
+
+
+def test_a_fit_stopped_in_its_first_epoch_resumes():
+    class Stop(Callback):
+        def on_step(self, run):
+            run.stop()
+
+    assert fit("pets.csv", out="run", callbacks=[Stop()]).results is None
+    resumed, whole = fit("pets.csv", out="run", resume=True), fit("pets.csv")
+    np.testing.assert_array_equal(resumed.predict("pets.csv"), whole.predict("pets.csv"))
 
 
 def test_a_users_activation_is_named_again_to_predict():
