@@ -38,6 +38,8 @@ def shift_logits(logits: Matrix, labels: Indices, shifted: OutMatrix, losses: Ou
     """Put each row's largest logit at zero, so that exp cannot overflow, and begin its loss."""
     floor = shifted.dtype.type(-64)  # Keeps the gradient clear of subnormal numbers.
     for i in range(len(logits)):
+        if i >= len(labels) or not 0 <= labels[i] < logits.shape[1]:
+            raise ValueError("softmax needs a label for each row, below the number of outputs")
         top = logits[i, 0]
         for j in range(logits.shape[1]):
             top = max(top, logits[i, j])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from custom_parts import Gain, Leaky, LogCosh
 
-from voptim.nets import DeepNet, ReLU, train
+from voptim.nets import DeepNet, ReLU, SoftmaxCrossEntropy, train
 from voptim.nets.activations import ACTIVATIONS
 from voptim.nets.losses import LOSSES
 from voptim.optim import TSGD, TAdam
@@ -98,6 +98,15 @@ def test_extreme_logits():
     assert sigmoid.backward([[1000, 0, -1000]], [[0, 1, 0]]) == pytest.approx(
         (1000 + math.log(2)) / 3
     )
+
+
+def test_a_label_that_slips_past_a_subclass_is_still_refused():
+    class Trusting(SoftmaxCrossEntropy):
+        def targets(self, y, width, dtype):
+            return np.array(y)
+
+    with pytest.raises(ValueError, match="below the number of outputs"):
+        DeepNet([1, 2], loss=Trusting).backward([[1]], [2])
 
 
 def test_a_column_of_targets_does_not_broadcast():
