@@ -18,7 +18,7 @@ from .experiment import (
     with_options,
     with_schedule,
 )
-from .folder import Folder
+from .folder import Folder, open_folder
 from .jobs import Job
 from .recipe import dataset, split_settings
 from .results import Results
@@ -65,15 +65,13 @@ def compare(
         raise ValueError("a search space or a budget needs --tune")
     if workers and scheduler:
         raise ValueError("--workers is for this machine; with --scheduler, the cluster decides")
-    if resume and out is None:
-        raise ValueError("resume needs the folder of the run: give `out`")
     spaces = share_out(space or {}, field)
     searches = [Search(each, spaces[each.label]) for each in field] if tune else []
     if budget is None:
         budget = max((search.natural_budget for search in searches), default=0)
     if tune and not 2 <= checked("budget", Count, budget) <= MAX_TRIALS:
         raise ValueError(f"the budget must be from 2 to {MAX_TRIALS:,} trials, not {budget:,}")
-    folder = None if out is None else Folder(out, resume)
+    folder = open_folder(out, resume)
 
     with contextlib.ExitStack() as stack:
         client = scheduler and stack.enter_context(connect(scheduler))

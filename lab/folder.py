@@ -88,6 +88,12 @@ class Folder:
         return content
 
 
+def open_folder(out: str | Path | None, resume: bool) -> Folder | None:
+    if resume and out is None:
+        raise ValueError("resume needs the folder of the run: give `out`")
+    return None if out is None else Folder(out, resume)
+
+
 def _flat(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"net": {"bias": True}} as {"net.bias": True}, so that a difference has a precise name."""
     flat = {}

@@ -15,7 +15,7 @@ from ..nets.checkpoint import FILE_NAME
 from ..optim.options import Whole, checked
 from .entrants import entrant, load_object
 from .experiment import announce, describe, progress_bar, versions, with_options, with_schedule
-from .folder import Folder
+from .folder import open_folder
 from .jobs import Job
 from .recipe import dataset, split_settings
 from .results import Results
@@ -78,9 +78,7 @@ def fit(
     recipe, data_options = split_settings(settings)
     (chosen,) = with_options([entrant(optimizer)], learning_rate, options)
     seed = checked("seed", Whole, seed)
-    if resume and out is None:
-        raise ValueError("resume needs the folder of the run: give `out`")
-    folder = None if out is None else Folder(out, resume)
+    folder = open_folder(out, resume)
     loaded = dataset(data, data_options, bool(recipe.patience), seed=seed, progress=progress)
     if progress:
         announce(loaded)

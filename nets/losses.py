@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..optim import fused
+from ..optim.arithmetic import scale
 from ..optim.tape import call
 from .activations import sigmoid
 from .arrays import Workspace
 from .inputs import as_rows
 from .kernels import finish_softmax, shift_logits
-
-_scale = fused(lambda value, _, factor: factor * value)
 
 
 class Loss(ABC):
@@ -46,8 +44,8 @@ class MeanSquaredError(Loss):
     def __call__(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         error = call(np.subtract, outputs, targets, out=self.workspace.get("error", outputs.shape))
         losses = call(np.vecdot, error, error, out=self.workspace.get("losses", (len(error),)))
-        _scale(losses, None, 1 / error.shape[1])
-        _scale(error, None, 2 / error.shape[1])
+        scale(losses, None, 1 / error.shape[1])
+        scale(error, None, 2 / error.shape[1])
         return losses, error
 
 
@@ -101,7 +99,7 @@ class SigmoidCrossEntropy(Loss):
         call(np.logaddexp, 0, outputs, out=terms)
         call(np.subtract, terms, call(np.multiply, targets, outputs, out=gradient), out=terms)
         call(np.subtract, sigmoid(outputs, gradient), targets, out=gradient)
-        _scale(gradient, None, 1 / outputs.shape[1])
+        scale(gradient, None, 1 / outputs.shape[1])
         return call(np.mean, terms, 1, out=self.workspace.get("losses", (len(terms),))), gradient
 
     def targets(self, y: Any, width: int, dtype: np.dtype) -> np.ndarray:

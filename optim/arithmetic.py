@@ -1,4 +1,4 @@
-"""Whole-array operations for the rules that are more than element-wise."""
+"""Whole-array operations that rules, the base class and the losses share."""
 
 import math
 
@@ -7,6 +7,11 @@ import numpy as np
 from .fusion import fused, summed
 
 _SMALLEST_PLAIN_NORM = 1e-15  # Below this, float32 squares start to vanish.
+
+
+@fused
+def scale(a: float, _: float, factor: float) -> float:
+    return factor * a
 
 
 @fused

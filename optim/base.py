@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from . import snapshot
+from .arithmetic import scale
 from .configurable import Configurable
-from .fusion import fused
 from .gradients import condition, receive, refuse_huge
 from .memory import aligned_zeros
 from .options import NonNegative, Positive, declared, is_epsilon
@@ -28,11 +28,6 @@ from .parameters import (
 from .schedules import AnySchedule
 
 STEPS_PER_SWEEP = 256
-
-
-@fused
-def _scale(w: float, _: float, factor: float) -> float:
-    return factor * w
 
 
 class VOptimizer(Configurable, ABC):
@@ -148,7 +143,7 @@ class VOptimizer(Configurable, ABC):
 
     def decay(self, weights: np.ndarray, weight_decay: float) -> None:
         """Apply decoupled weight decay, just before this array's hook."""
-        _scale(weights, None, 1 - self.rate * weight_decay)
+        scale(weights, None, 1 - self.rate * weight_decay)
 
     def evaluation_weights(self, weights: np.ndarray, state: State) -> np.ndarray | None:
         """The values to evaluate and save, where a rule trains on others."""
@@ -235,4 +230,4 @@ class VOptimizer(Configurable, ABC):
         for each in self._active:
             for array in arrays_of(each.state).values():
                 if array.dtype == each.array.dtype and array.ndim:
-                    _scale(array, None, 1.0)
+                    scale(array, None, 1.0)
