@@ -180,7 +180,7 @@ def with_numpy(case):
 def products_alone(case, own):
     """The epoch's matrix products on data that is already in cache, by BLAS or by our kernel."""
     from voptim.optim.compiler.matmul import matmul
-    from voptim.optim.memory import aligned_zeros
+    from voptim.optim.compiler.memory import aligned_zeros
 
     products = []
     for index, (m, n) in enumerate(itertools.pairwise(case.widths)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from tests.optim import peers
 from voptim.optim import TAdam, builtin_optimizers, fused
-from voptim.optim.memory import aligned_zeros
+from voptim.optim.compiler.memory import aligned_zeros
 
 from .harness import Row
 from .scripts import NAMES, numpy_step

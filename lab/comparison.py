@@ -7,7 +7,7 @@ from typing import Any
 
 from ..data import Dataset
 from ..optim import thread_count
-from ..optim.options import Count, Whole, checked
+from ..optim.core.options import Count, Whole, checked
 from .entrants import LAB_OPTIMIZERS, Entrant, entrants
 from .experiment import (
     announce,

@@ -14,8 +14,8 @@ from tqdm import tqdm
 
 from ..data import Dataset
 from ..optim import VOptimizer, builtin_optimizers
-from ..optim.options import unknown
-from ..optim.plain import to_plain
+from ..optim.core.options import unknown
+from ..optim.core.plain import to_plain
 from .entrants import Entrant
 from .recipe import Recipe
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..data import Dataset, Preprocessing
 from ..nets import DeepNet, Diverged, load_net, read_checkpoint
 from ..nets.checkpoint import FILE_NAME
-from ..optim.options import Whole, checked
+from ..optim.core.options import Whole, checked
 from .entrants import entrant, load_object
 from .experiment import announce, describe, progress_bar, versions, with_options, with_schedule
 from .folder import open_folder

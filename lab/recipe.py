@@ -9,8 +9,8 @@ from typing import Any
 
 from ..data import Dataset, load
 from ..nets import DeepNet
-from ..optim.options import Count, checked, unknown
-from ..optim.plain import to_plain
+from ..optim.core.options import Count, checked, unknown
+from ..optim.core.plain import to_plain
 from .entrants import load_object
 from .timetable import make_schedule
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..optim import schedules
-from ..optim.options import NonNegative, Positive, checked, unknown
+from ..optim.core.options import NonNegative, Positive, checked, unknown
 from .entrants import load_object
 from .words import assignments
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..optim.options import Count, Fraction, NonNegative, Whole, checked, declared, unknown
-from ..optim.plain import to_plain
+from ..optim.core.options import Count, Fraction, NonNegative, Whole, checked, declared, unknown
+from ..optim.core.plain import to_plain
 from .activations import ACTIVATIONS
 from .inputs import require_memory
 from .layers import INITIALISERS, Dense, Dropout, Layer

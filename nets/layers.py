@@ -8,8 +8,8 @@ import numpy as np
 
 from ..optim import fused
 from ..optim.compiler.matmul import matmul
-from ..optim.memory import aligned_zeros
-from ..optim.tape import call
+from ..optim.compiler.memory import aligned_zeros
+from ..optim.compiler.tape import call
 from .arrays import LiveArrays, Workspace
 from .kernels import add_up_rows
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..optim.arithmetic import scale
-from ..optim.tape import call
+from ..optim.compiler.tape import call
+from ..optim.core.arithmetic import scale
 from .activations import sigmoid
 from .arrays import Workspace
 from .inputs import as_rows

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ..optim import fused, summed, tape
 from ..optim.compiler.matmul import Picked
-from ..optim.snapshot import copy_into, require_same
+from ..optim.core.state_dict import copy_into, require_same
 from .arrays import LiveArrays, Workspace
 from .blueprint import Blueprint
 from .inputs import as_rows, as_weights

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..optim import VOptimizer
-from ..optim.plain import to_plain
-from ..optim.snapshot import require_same
+from ..optim.core.plain import to_plain
+from ..optim.core.state_dict import require_same
 from .callbacks import Callback, EarlyStopping
 from .net import DeepNet
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..optim import VOptimizer
+from ..optim.compiler.cores import one_pool
 from ..optim.compiler.jit import working_clock
-from ..optim.cores import one_pool
-from ..optim.gradients import norm
-from ..optim.options import Count, NonNegative, Whole, checked
+from ..optim.core.gradients import norm
+from ..optim.core.options import Count, NonNegative, Whole, checked
 from ..optim.schedules import tell
 from .callbacks import Callback, EachEpoch, EarlyStopping
 from .checkpoint import checkpoint_path, digest, read_checkpoint, write_checkpoint

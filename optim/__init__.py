@@ -1,32 +1,32 @@
 """Optimizers, schedules, and the tools to write your own."""
 
 from . import schedules
-from .adadelta import TAdadelta
-from .adafactor import TAdafactor
-from .adagrad import TAdagrad
-from .adam import TAdam
-from .adamax import TAdamax
-from .adamw import TAdamW
-from .ademamix import TAdEMAMix
 from .base import VOptimizer
-from .cores import thread_count, thread_limit
-from .fusion import fused, summed
-from .lamb import TLamb
-from .lion import TLion
+from .compiler.cores import thread_count, thread_limit
+from .compiler.fusion import fused, summed
+from .core.options import Count, Epsilon, Fraction, NonNegative, Positive
+from .core.parameters import Parameter, State
 from .minimize import minimize, scipy_method
-from .momentum import TMomentum
-from .muon import TMuon
-from .nadam import TNAdam
-from .options import Count, Epsilon, Fraction, NonNegative, Positive
-from .parameters import Parameter, State
-from .prodigy import TProdigy
-from .radam import TRAdam
 from .registry import builtin_optimizers, name_of
-from .rmsprop import TRMSProp
-from .rprop import TRprop
-from .schedule_free import TScheduleFreeAdamW
-from .sgd import TSGD
-from .soap import TSOAP
+from .rules.adadelta import TAdadelta
+from .rules.adafactor import TAdafactor
+from .rules.adagrad import TAdagrad
+from .rules.adam import TAdam
+from .rules.adamax import TAdamax
+from .rules.adamw import TAdamW
+from .rules.ademamix import TAdEMAMix
+from .rules.lamb import TLamb
+from .rules.lion import TLion
+from .rules.momentum import TMomentum
+from .rules.muon import TMuon
+from .rules.nadam import TNAdam
+from .rules.prodigy import TProdigy
+from .rules.radam import TRAdam
+from .rules.rmsprop import TRMSProp
+from .rules.rprop import TRprop
+from .rules.schedule_free import TScheduleFreeAdamW
+from .rules.sgd import TSGD
+from .rules.soap import TSOAP
 
 __all__ = [
     "TSGD",

@@ -9,13 +9,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from . import snapshot
-from .arithmetic import scale
-from .configurable import Configurable
-from .gradients import condition, receive, refuse_huge
-from .memory import aligned_zeros
-from .options import NonNegative, Positive, declared, is_epsilon
-from .parameters import (
+from .compiler.memory import aligned_zeros
+from .core import state_dict
+from .core.arithmetic import scale
+from .core.configurable import Configurable
+from .core.gradients import condition, receive, refuse_huge
+from .core.options import NonNegative, Positive, declared, is_epsilon
+from .core.parameters import (
     Overrides,
     Parameter,
     Patterns,
@@ -178,11 +178,11 @@ class VOptimizer(Configurable, ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of the options, the step count and all state, as plain data and arrays."""
-        return snapshot.take(self)
+        return state_dict.take(self)
 
     def load_state_dict(self, saved: Mapping[str, Any]) -> None:
         """Restore a `state_dict`, options included. A mismatch is refused and changes nothing."""
-        snapshot.restore(self, saved)
+        state_dict.restore(self, saved)
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)  # Half-shared state would be wrong for both.

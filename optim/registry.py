@@ -1,11 +1,11 @@
-"""The built-in optimizers by name. A new file in this folder joins by itself."""
+"""The built-in optimizers by name. A new file in rules/ joins by itself."""
 
 import functools
 import importlib
 import inspect
 import pkgutil
-from pathlib import Path
 
+from . import rules
 from .base import VOptimizer
 
 
@@ -19,8 +19,8 @@ def name_of(cls: type) -> str:
 def builtin_optimizers() -> dict[str, type[VOptimizer]]:
     """Short name -> class, in alphabetical order."""
     found = {}
-    for file in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        module = importlib.import_module(f".{file.name}", __package__)
+    for file in pkgutil.iter_modules(rules.__path__):
+        module = importlib.import_module(f"{rules.__name__}.{file.name}")
         for _, cls in inspect.getmembers(module, inspect.isclass):
             if issubclass(cls, VOptimizer) and not inspect.isabstract(cls):
                 found[name_of(cls)] = cls

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, fields
 from inspect import isclass
 from typing import Annotated
 
-from .options import (
+from .core.options import (
     Allowed,
     Count,
     Fraction,

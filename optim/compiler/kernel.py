@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from .. import tape
+from . import tape
 from .borrowed import Borrowed, Form
 from .jit import compiled
 from .threads import install

@@ -15,7 +15,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils, types
 
-from ..cores import MAX_THREADS, on_thread_limit
+from .cores import MAX_THREADS, on_thread_limit
 from .jit import compiled, inner, intrinsic, pointer
 from .system import address, current_core, leave_core, start_thread, yield_core
 

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from voptim.optim import TSGD, TAdam, builtin_optimizers
-from voptim.optim.minimize import minimize, scipy_method
+from voptim.optim import TSGD, TAdam, builtin_optimizers, minimize, scipy_method
 from voptim.optim.schedules import Cosine, ReduceOnPlateau
 
 TARGET = np.array([1.0, -2.0, 3.0])

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 
 from voptim.optim import TSGD, TSOAP, TAdam, TRMSProp, builtin_optimizers
-from voptim.optim.options import declared
+from voptim.optim.core.options import declared
 from voptim.optim.schedules import StepDecay, WarmUp
 
 from .runs import arrays, differ, everything, run

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from voptim.optim.qr import PANEL, orthonormal
+from voptim.optim.core.qr import PANEL, orthonormal
 
 
 @pytest.mark.parametrize("size", [1, PANEL, PANEL + 1, 3 * PANEL + 5])

@@ -64,7 +64,7 @@ class _Pass:
 
     def carefully(self, arguments: tuple[Any, ...]) -> float:
         if self.loop is None:
-            from .compiler.loops import Loop
+            from .loops import Loop
 
             self.loop = Loop(self.rule, self.updates)
         result = self.loop.run(arguments)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import schedules
+from .. import schedules
 
 
 def to_plain(value: Any, progress: bool = True) -> Any:

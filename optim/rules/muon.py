@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..base import State, VOptimizer
+from ..compiler.fusion import fused
+from ..core.arithmetic import add_scaled, matrix_shape, norm, product
+from ..core.options import Count, Epsilon, Fraction
 from .adam import adam
-from .arithmetic import add_scaled, matrix_shape, norm, product
-from .base import State, VOptimizer
-from .fusion import fused
 from .nadam import look_ahead, nadam
-from .options import Count, Epsilon, Fraction
 
 A, B, C = 3.4445, -4.7750, 2.0315
 

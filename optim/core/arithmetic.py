@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .fusion import fused, summed
+from ..compiler.fusion import fused, summed
 
 _SMALLEST_PLAIN_NORM = 1e-15  # Below this, float32 squares start to vanish.
 
@@ -50,6 +50,6 @@ def matrix_shape(array: np.ndarray) -> tuple[int, int]:
 
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a @ b on the compiled loops' threads, the same to the bit on any number of them."""
-    from .compiler.matmul import matmul  # Imports numba.
+    from ..compiler.matmul import matmul  # Imports numba.
 
     return matmul(a, b, np.empty((len(a), b.shape[1]), a.dtype)) if a.size and b.size else a @ b

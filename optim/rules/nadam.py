@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..base import Parameter, State, VOptimizer
+from ..compiler.fusion import fused
+from ..core.options import Epsilon, Fraction, NonNegative
 from .adam import moments
-from .base import Parameter, State, VOptimizer
-from .fusion import fused
-from .options import Epsilon, Fraction, NonNegative
 
 
 @fused

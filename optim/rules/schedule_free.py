@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from .base import Parameter, State, VOptimizer
-from .fusion import fused
-from .options import Allowed, Epsilon, Fraction, NonNegative
+from ..base import Parameter, State, VOptimizer
+from ..compiler.fusion import fused
+from ..core.options import Allowed, Epsilon, Fraction, NonNegative
 
 
 @fused

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .arithmetic import add_scaled, norm, product
-from .base import State, VOptimizer
-from .fusion import fused
-from .options import Count, Epsilon, NonNegative, Positive
+from ..base import State, VOptimizer
+from ..compiler.fusion import fused
+from ..core.arithmetic import add_scaled, norm, product
+from ..core.options import Count, Epsilon, NonNegative, Positive
 
 
 @fused

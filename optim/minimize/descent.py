@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .adam import TAdam
-from .base import VOptimizer
-from .minimize_problem import Arrays, Problem
-from .options import NonNegative, Whole, checked
-from .parameters import matching
-from .plain import to_plain
-from .schedules import tell
+from ..base import VOptimizer
+from ..core.options import NonNegative, Whole, checked
+from ..core.parameters import matching
+from ..core.plain import to_plain
+from ..rules.adam import TAdam
+from ..schedules import tell
+from .problem import Arrays, Problem
 
 CONVERGED, EXHAUSTED, DIVERGED, STOPPED = 0, 1, 3, 99  # As SciPy's BFGS numbers them.
 _MESSAGES = {

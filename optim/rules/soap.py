@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from ..base import State, VOptimizer
+from ..compiler.cores import one_pool
+from ..core.arithmetic import add_scaled, matrix_shape, product
+from ..core.options import Count, Epsilon, Fraction, Whole
+from ..core.qr import orthonormal
 from .adam import adam
-from .arithmetic import add_scaled, matrix_shape, product
-from .base import State, VOptimizer
-from .cores import one_pool
-from .options import Count, Epsilon, Fraction, Whole
-from .qr import orthonormal
 
 
 class TSOAP(VOptimizer):

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from ..base import State, VOptimizer
+from ..compiler.fusion import fused
+from ..core.arithmetic import add_scaled, norm
+from ..core.options import Epsilon, Fraction
 from .adam import adam
-from .arithmetic import add_scaled, norm
-from .base import State, VOptimizer
-from .fusion import fused
-from .options import Epsilon, Fraction
 
 
 @fused

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from .base import State, VOptimizer
-from .fusion import fused
-from .options import Allowed, Fraction, Share
+from ..base import State, VOptimizer
+from ..compiler.fusion import fused
+from ..core.options import Allowed, Fraction, Share
 
 AtLeastOne = Annotated[float, Allowed("at least 1", lambda x: x >= 1)]
 

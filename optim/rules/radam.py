@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..base import State, VOptimizer
+from ..compiler.fusion import fused
+from ..core.options import Epsilon, Fraction
 from .adam import adam
-from .base import State, VOptimizer
-from .fusion import fused
-from .options import Epsilon, Fraction
 
 
 @fused

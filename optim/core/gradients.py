@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..compiler.fusion import fused, summed
+from ..compiler.memory import aligned_zeros
 from . import arithmetic
-from .fusion import fused, summed
-from .memory import aligned_zeros
 from .options import unknown
 from .parameters import Parameter
 

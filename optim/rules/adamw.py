@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..base import State
+from ..compiler.fusion import fused
 from .adam import TAdam, adam
-from .base import State
-from .fusion import fused
 
 
 @fused

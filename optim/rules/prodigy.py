@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..base import Parameter, State, VOptimizer
+from ..compiler.fusion import fused, summed
+from ..core.options import Epsilon, Fraction, Positive
 from .adam import moments
-from .base import Parameter, State, VOptimizer
-from .fusion import fused, summed
-from .options import Epsilon, Fraction, Positive
 
 
 def _new_s(s: float, g: float, fading: float, weight: float) -> float:

@@ -12,7 +12,7 @@ from .parameters import State, arrays_of
 from .plain import from_plain, to_plain
 
 if TYPE_CHECKING:
-    from .base import VOptimizer
+    from ..base import VOptimizer
 
 FORMAT = 1
 

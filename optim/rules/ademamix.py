@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..base import State, VOptimizer
+from ..compiler.fusion import fused
+from ..core.options import Epsilon, Fraction, NonNegative, Whole
 from .adam import moments
-from .base import State, VOptimizer
-from .fusion import fused
-from .options import Epsilon, Fraction, NonNegative, Whole
 
 
 @fused

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .base import State, VOptimizer
-from .fusion import fused
-from .options import Epsilon, Fraction
+from ..base import State, VOptimizer
+from ..compiler.fusion import fused
+from ..core.options import Epsilon, Fraction
 
 
 @fused

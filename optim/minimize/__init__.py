@@ -1,0 +1,5 @@
+"""Minimize a function with any optimizer, alone or as a method for SciPy."""
+
+from .descent import minimize, scipy_method
+
+__all__ = ["minimize", "scipy_method"]
