@@ -3,7 +3,7 @@
 import textwrap
 
 from ..data import NAMES
-from ..nets.activations import ACTIVATIONS
+from ..nets.layers.activations import ACTIVATIONS
 from ..optim import VOptimizer, builtin_optimizers
 from .timetable import SCHEDULES
 

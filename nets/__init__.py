@@ -1,13 +1,13 @@
 """A small dense net, and the loop that trains it."""
 
-from .activations import GELU, Activation, Identity, ReLU, Sigmoid, Softsign, Tanh
-from .callbacks import Callback
 from .checkpoint import load_net, read_checkpoint, save_net
-from .layers import Dense, Dropout, Layer
+from .layers.activations import GELU, Activation, Identity, ReLU, Sigmoid, Softsign, Tanh
+from .layers.layer import Dense, Dropout, Layer
 from .losses import Loss, MeanSquaredError, SigmoidCrossEntropy, SoftmaxCrossEntropy
 from .net import DeepNet
-from .run import Diverged, History, Run
-from .training import train
+from .training.callbacks import Callback
+from .training.loop import train
+from .training.run import Diverged, History, Run
 
 __all__ = [
     "GELU",

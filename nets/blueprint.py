@@ -11,9 +11,9 @@ import numpy as np
 
 from ..optim.core.options import Count, Fraction, NonNegative, Whole, checked, declared, unknown
 from ..optim.core.plain import to_plain
-from .activations import ACTIVATIONS
 from .inputs import require_memory
-from .layers import INITIALISERS, Dense, Dropout, Layer
+from .layers.activations import ACTIVATIONS
+from .layers.layer import INITIALISERS, Dense, Dropout, Layer
 from .losses import LOSSES, Loss
 
 MAX_PARAMETERS = 10**9

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..optim.compiler.tape import call
 from ..optim.core.arithmetic import scale
-from .activations import sigmoid
-from .arrays import Workspace
 from .inputs import as_rows
 from .kernels import finish_softmax, shift_logits
+from .layers.activations import sigmoid
+from .layers.arrays import Workspace
 
 
 class Loss(ABC):

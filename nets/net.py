@@ -10,11 +10,11 @@ from numpy.typing import DTypeLike
 from ..optim import fused, summed, tape
 from ..optim.compiler.matmul import Picked
 from ..optim.core.state_dict import copy_into, require_same
-from .arrays import LiveArrays, Workspace
 from .blueprint import Blueprint
 from .inputs import as_rows, as_weights
 from .kernels import weighted_mean
-from .layers import Dense, Layer
+from .layers.arrays import LiveArrays, Workspace
+from .layers.layer import Dense, Layer
 from .losses import Loss
 
 VALUES_PER_CHUNK = 2**19  # Of the widest layer, when a whole data set goes through the net.

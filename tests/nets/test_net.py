@@ -7,7 +7,7 @@ import pytest
 from custom_parts import Gain, Leaky, LogCosh
 
 from voptim.nets import DeepNet, ReLU, SoftmaxCrossEntropy, train
-from voptim.nets.activations import ACTIVATIONS
+from voptim.nets.layers.activations import ACTIVATIONS
 from voptim.nets.losses import LOSSES
 from voptim.optim import TSGD, TAdam
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..optim import VOptimizer
-from ..optim.core.plain import to_plain
-from ..optim.core.state_dict import require_same
+from ...optim import VOptimizer
+from ...optim.core.plain import to_plain
+from ...optim.core.state_dict import require_same
+from ..net import DeepNet
 from .callbacks import Callback, EarlyStopping
-from .net import DeepNet
 
 
 class History(dict[str, list[float]]):

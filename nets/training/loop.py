@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..optim import VOptimizer
-from ..optim.compiler.cores import one_pool
-from ..optim.compiler.jit import working_clock
-from ..optim.core.gradients import norm
-from ..optim.core.options import Count, NonNegative, Whole, checked
-from ..optim.schedules import tell
+from ...optim import VOptimizer
+from ...optim.compiler.cores import one_pool
+from ...optim.compiler.jit import working_clock
+from ...optim.core.gradients import norm
+from ...optim.core.options import Count, NonNegative, Whole, checked
+from ...optim.schedules import tell
+from ..checkpoint import checkpoint_path, digest, read_checkpoint, write_checkpoint
+from ..inputs import is_finite, require_memory, row_weights
+from ..net import DeepNet
 from .callbacks import Callback, EachEpoch, EarlyStopping
-from .checkpoint import checkpoint_path, digest, read_checkpoint, write_checkpoint
-from .inputs import is_finite, require_memory, row_weights
 from .interrupts import HeldSignals
-from .net import DeepNet
 from .run import Diverged, History, Run
 
 Examples = tuple[np.ndarray, np.ndarray]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..optim.compiler.memory import aligned_zeros
+from ...optim.compiler.memory import aligned_zeros
 
 
 class LiveArrays(dict[str, np.ndarray]):

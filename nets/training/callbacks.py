@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .net import DeepNet
+from ..net import DeepNet
 
 if TYPE_CHECKING:
     from .run import Run

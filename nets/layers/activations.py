@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..optim import fused
-from ..optim.compiler.tape import call
-from .layers import Layer
+from ...optim import fused
+from ...optim.compiler.tape import call
+from .layer import Layer
 
 _GELU_SCALE, _GELU_CUBIC = (2 / np.pi) ** 0.5, 0.044715
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..optim import fused
-from ..optim.compiler.matmul import matmul
-from ..optim.compiler.memory import aligned_zeros
-from ..optim.compiler.tape import call
+from ...optim import fused
+from ...optim.compiler.matmul import matmul
+from ...optim.compiler.memory import aligned_zeros
+from ...optim.compiler.tape import call
+from ..kernels import add_up_rows
 from .arrays import LiveArrays, Workspace
-from .kernels import add_up_rows
 
 # The standard deviation of the initial weights, from a layer's inputs and outputs.
 INITIALISERS: dict[str, Callable[[int, int], float]] = {

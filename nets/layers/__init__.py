@@ -1,0 +1,1 @@
+"""Layers: each maps a batch of rows forward, and the loss's gradient backward."""
