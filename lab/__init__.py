@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .checker import check_optimizer
-    from .comparison import compare
-    from .model import Model, fit, predict
-    from .paths import plot_paths
-    from .results import Results
-    from .search import Range
+    from .experiments.comparison import compare
+    from .experiments.model import Model, fit, predict
+    from .experiments.search import Range
+    from .reports.surfaces import plot_paths
+    from .results.results import Results
 
 _HOMES = {
     "check_optimizer": "checker",
-    "compare": "comparison",
-    "Model": "model",
-    "fit": "model",
-    "predict": "model",
-    "plot_paths": "paths",
-    "Results": "results",
-    "Range": "search",
+    "compare": "experiments.comparison",
+    "Model": "experiments.model",
+    "fit": "experiments.model",
+    "predict": "experiments.model",
+    "plot_paths": "reports.surfaces",
+    "Results": "results.results",
+    "Range": "experiments.search",
 }
 __all__ = [
     "Model",

@@ -9,7 +9,7 @@ from ..data import split_indices
 from ..nets import DeepNet, train
 from ..nets.inputs import as_weights
 from ..optim import TAdam
-from .entrants import entrant
+from .experiments.optimizers import entrant
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..blame import users_frame
-from ..entrants import entrant
+from ..experiments.optimizers import entrant
 from . import behaviour, contract, influence, traits
 from .reference import follows, resolve
 from .report import Failure, Report, Verdict

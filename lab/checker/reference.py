@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...optim import State, VOptimizer
-from ..entrants import entrant, load_object
+from ..experiments.optimizers import entrant, load_object
 from .mistakes import diagnose
 from .report import Failure
 from .trials import (

@@ -15,7 +15,7 @@ from custom_optimizer import TSignum
 from processes import VOPTIM, python, run, wait_until
 
 from voptim.lab import Model, fit, predict
-from voptim.lab.cli import cli
+from voptim.lab.cli.commands import cli
 from voptim.nets import Callback, read_checkpoint
 from voptim.optim import builtin_optimizers
 

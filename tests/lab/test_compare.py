@@ -8,8 +8,8 @@ from scipy.special import log_softmax
 
 from voptim.data import from_arrays, load
 from voptim.lab import Range, Results, compare
-from voptim.lab.jobs import Job
-from voptim.lab.timetable import SCHEDULES, make_schedule
+from voptim.lab.experiments.jobs import Job
+from voptim.lab.experiments.schedules import SCHEDULES, make_schedule
 from voptim.nets import load_net
 from voptim.optim import TSGD, TAdam, builtin_optimizers
 

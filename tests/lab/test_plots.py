@@ -5,7 +5,7 @@ import pytest
 from made_up import run, seeds
 from matplotlib.text import Text
 
-from voptim.lab.plots import figures
+from voptim.lab.reports.plots import figures
 
 
 def drawn(results):

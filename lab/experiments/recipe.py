@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..data import Dataset, load
-from ..nets import DeepNet
-from ..optim.core.options import Count, checked, unknown
-from ..optim.core.plain import to_plain
-from .entrants import load_object
-from .timetable import make_schedule
+from ...data import Dataset, load
+from ...nets import DeepNet
+from ...optim.core.options import Count, checked, unknown
+from ...optim.core.plain import to_plain
+from .optimizers import load_object
+from .schedules import make_schedule
 
 VALIDATION_SHARE = 0.1
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..optim.core.plain import to_plain
-from .entrants import Entrant
+from ...optim.core.plain import to_plain
+from .optimizers import Entrant
 
 TRIALS_PER_OPTION = 8
 MAX_TRIALS = 10_000

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..optim import schedules
-from ..optim.core.options import NonNegative, Positive, checked, unknown
-from .entrants import load_object
+from ...optim import schedules
+from ...optim.core.options import NonNegative, Positive, checked, unknown
+from .optimizers import load_object
 from .words import assignments
 
 # Name -> the class, and its lengths in epochs for a run of `n` epochs.

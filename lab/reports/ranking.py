@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..results.intervals import CONFIDENCE
+from ..results.ranking import LEADER, WORSE, Row, finals, runs_of
 from .drawing import BLUE, LITERAL, VERMILION, ceiling, short, tidy
-from .intervals import CONFIDENCE
-from .ranking import LEADER, WORSE, Row, finals, runs_of
 
 if TYPE_CHECKING:
-    from .results import Results
+    from ..results.results import Results
 
 ROOM = 1.5  # Final losses lie close together, and a poor one would hide the gaps between them.
 

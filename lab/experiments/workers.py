@@ -15,8 +15,8 @@ from typing import Any
 
 import cloudpickle
 
-from ..data import Dataset
-from ..optim import thread_limit
+from ...data import Dataset
+from ...optim import thread_limit
 from .jobs import Job
 
 Task = tuple[Job, Path | None]  # With the place for its checkpoint.

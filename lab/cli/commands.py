@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from . import cli_options as shared
-from .blame import users_frame
-from .cli_options import option
+from ..blame import users_frame
+from .commands import options as shared
+from .options import option
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _BAD_INPUT = (ValueError, TypeError, OSError, MemoryError, ImportError)
@@ -46,7 +46,7 @@ def _given(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_folder(kind: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    from .folder import numbered_folder
+    from ..experiments.folder import numbered_folder
 
     return {"out": numbered_folder(kind, arguments["resume"])} | _given(arguments)
 
@@ -86,7 +86,7 @@ def cli() -> None:
 @option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 def compare(**arguments: Any) -> None:
     """Race optimizers on the same initial weights and batches."""
-    from .comparison import compare
+    from ..experiments.comparison import compare
 
     _show(results := compare(**_with_folder("compare", arguments)))
     sys.exit(FAILED if not results.runs or any(run["diverged"] for run in results.runs) else 0)
@@ -98,7 +98,7 @@ def compare(**arguments: Any) -> None:
 @shared.training
 def train(**arguments: Any) -> None:
     """Train one net, with a checkpoint after every epoch."""
-    from .model import fit
+    from ..experiments.model import fit
 
     _show(fit(**_with_folder("train", arguments)).results)
 
@@ -110,8 +110,8 @@ def train(**arguments: Any) -> None:
 @shared.reading
 def predict(folder: str, file: str, custom: Any, **reading: Any) -> None:
     """Print, as CSV, what the net trained in DIR predicts for each row of FILE."""
-    from ..data import write_predictions
-    from .model import Model
+    from ...data import write_predictions
+    from ..experiments.model import Model
 
     model = Model.load(folder, custom or ())
     columns = model.columns(file, report=lambda note: click.echo(note, err=True), **_given(reading))
@@ -124,8 +124,8 @@ def predict(folder: str, file: str, custom: Any, **reading: Any) -> None:
 @shared.optimizer_options
 def check(optimizer: str, against: Any, options: Any) -> None:
     """Look for mistakes in an optimizer."""
-    from .checker import check_optimizer
-    from .entrants import entrant, load_object
+    from ..checker import check_optimizer
+    from ..experiments.optimizers import entrant, load_object
 
     reference = load_object(against) if against and ".py:" in against else against
     click.echo(report := check_optimizer(entrant(optimizer).cls, reference, **options or {}))

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..nets.files import replacing
-from ..optim.core.state_dict import require_same
+from ...nets.files import replacing
+from ...optim.core.state_dict import require_same
 
 FORMAT = 1
 _WRITTEN = (

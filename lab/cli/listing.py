@@ -2,10 +2,10 @@
 
 import textwrap
 
-from ..data import NAMES
-from ..nets.layers.activations import ACTIVATIONS
-from ..optim import VOptimizer, builtin_optimizers
-from .timetable import SCHEDULES
+from ...data import NAMES
+from ...nets.layers.activations import ACTIVATIONS
+from ...optim import VOptimizer, builtin_optimizers
+from ..experiments.schedules import SCHEDULES
 
 
 def listing() -> str:

@@ -5,11 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..data import Dataset
-from ..optim import thread_count
-from ..optim.core.options import Count, Whole, checked
-from .entrants import LAB_OPTIMIZERS, Entrant, entrants
-from .experiment import (
+from ...data import Dataset
+from ...optim import thread_count
+from ...optim.core.options import Count, Whole, checked
+from ..results.results import Results
+from .folder import Folder, open_folder
+from .jobs import Job
+from .optimizers import LAB_OPTIMIZERS, Entrant, entrants
+from .recipe import dataset, split_settings
+from .search import MAX_TRIALS, Search
+from .setup import (
     announce,
     describe,
     progress_bar,
@@ -18,11 +23,6 @@ from .experiment import (
     with_options,
     with_schedule,
 )
-from .folder import Folder, open_folder
-from .jobs import Job
-from .recipe import dataset, split_settings
-from .results import Results
-from .search import MAX_TRIALS, Search
 from .workers import Runner, cluster, connect, in_process, local_pool
 
 Record = dict[str, Any]

@@ -14,7 +14,7 @@ from .plots import Picture
 from .tables import tables
 
 if TYPE_CHECKING:
-    from .results import Results
+    from ..results.results import Results
 
 
 def page(results: "Results", pictures: Sequence[Picture]) -> str:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..optim import VOptimizer, builtin_optimizers, name_of
-from ..optim.core.options import unknown
+from ...optim import VOptimizer, builtin_optimizers, name_of
+from ...optim.core.options import unknown
 
 LAB_OPTIMIZERS = ("sgd", "momentum", "rmsprop", "adam")
 

@@ -12,11 +12,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..data import Dataset
-from ..optim import VOptimizer, builtin_optimizers
-from ..optim.core.options import unknown
-from ..optim.core.plain import to_plain
-from .entrants import Entrant
+from ...data import Dataset
+from ...optim import VOptimizer, builtin_optimizers
+from ...optim.core.options import unknown
+from ...optim.core.plain import to_plain
+from .optimizers import Entrant
 from .recipe import Recipe
 
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..optim import name_of
-from ..optim.core.options import Count, checked, unknown
-from .entrants import LAB_OPTIMIZERS, Entrant, entrants
+from ...optim import name_of
+from ...optim.core.options import Count, checked, unknown
+from ..experiments.optimizers import LAB_OPTIMIZERS, Entrant, entrants
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

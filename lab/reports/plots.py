@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
+from ..results.ranking import NO_SETTING, Run, divergences, final, finished, runs_of
 from .curves import Curve, draw_curves
-from .ranking import NO_SETTING, Run, divergences, final, finished, runs_of
-from .standings import draw_differences, draw_ranking
+from .ranking import draw_differences, draw_ranking
 
 if TYPE_CHECKING:
-    from .results import Results
+    from ..results.results import Results
 
 DPI = 120
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from ..data import write_predictions
-from ..nets.files import replacing
+from ...data import write_predictions
+from ...nets.files import replacing
+from ..reports.tables import tables
 from .ranking import Row, rank
-from .tables import tables
 
 FORMAT = 1
 FILE_NAME = "results.json"
@@ -77,8 +77,8 @@ class Results:
         self.folder = folder
         write("summary.csv", self._csv().encode(errors="replace"))
 
-        from .plots import pictures
-        from .report import page
+        from ..reports.plots import pictures
+        from ..reports.report import page
 
         drawn = pictures(self)
         for picture in drawn:
@@ -106,8 +106,8 @@ class Results:
         return f"<Results of {len(self.runs)} runs: {', '.join(self.config['optimizers'])}>"
 
     def _repr_html_(self) -> str:
-        from .plots import pictures
-        from .report import fragment
+        from ..reports.plots import pictures
+        from ..reports.report import fragment
 
         return fragment(self, pictures(self))
 

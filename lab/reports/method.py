@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .intervals import CONFIDENCE, pair_count
-from .ranking import runs_of
+from ..results.intervals import CONFIDENCE, pair_count
+from ..results.ranking import runs_of
 from .tables import spell
 
 if TYPE_CHECKING:
-    from .results import Results
+    from ..results.results import Results
 
 
 def method(results: "Results") -> list[str]:

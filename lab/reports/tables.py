@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from .intervals import CONFIDENCE, pair_count
-from .ranking import TARGET_SLACK, UNCLEAR, Row, divergences, runs_of
+from ..results.intervals import CONFIDENCE, pair_count
+from ..results.ranking import TARGET_SLACK, UNCLEAR, Row, divergences, runs_of
 
 if TYPE_CHECKING:
-    from .results import Results
+    from ..results.results import Results
 
 WIDTH = 110
 NOTHING = "-"

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..data import Dataset
-from ..nets import DeepNet, Diverged, train
-from ..optim import VOptimizer
-from ..optim.core.plain import to_plain
-from .entrants import Entrant
+from ...data import Dataset
+from ...nets import DeepNet, Diverged, train
+from ...optim import VOptimizer
+from ...optim.core.plain import to_plain
+from .optimizers import Entrant
 from .recipe import Recipe
 
 

@@ -9,16 +9,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..data import Dataset, Preprocessing
-from ..nets import DeepNet, Diverged, load_net, read_checkpoint
-from ..nets.checkpoint import FILE_NAME
-from ..optim.core.options import Whole, checked
-from .entrants import entrant, load_object
-from .experiment import announce, describe, progress_bar, versions, with_options, with_schedule
+from ...data import Dataset, Preprocessing
+from ...nets import DeepNet, Diverged, load_net, read_checkpoint
+from ...nets.checkpoint import FILE_NAME
+from ...optim.core.options import Whole, checked
+from ..results.results import Results
 from .folder import open_folder
 from .jobs import Job
+from .optimizers import entrant, load_object
 from .recipe import dataset, split_settings
-from .results import Results
+from .setup import announce, describe, progress_bar, versions, with_options, with_schedule
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""Run things: `compare` and `fit`, their jobs, workers and folders."""

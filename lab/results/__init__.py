@@ -1,0 +1,1 @@
+"""What an experiment recorded, and the statistics of it."""
