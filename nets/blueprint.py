@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..optim.core.options import Count, Fraction, NonNegative, Whole, checked, declared, unknown
-from ..optim.core.plain import to_plain
+from ..optim.core import Count, Fraction, NonNegative, Whole, checked, declared, to_plain, unknown
 from .inputs import require_memory
 from .layers.activations import ACTIVATIONS
 from .layers.layer import INITIALISERS, Dense, Dropout, Layer

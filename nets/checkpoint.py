@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..optim.core.state_dict import copy_into
+from ..optim.core import copy_into
 from .blueprint import arguments_from
 from .files import read_archive, write_archive
 from .net import DeepNet

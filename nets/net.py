@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..optim import fused, summed, tape
+from ..optim import fused, summed
+from ..optim.compiler import tape
 from ..optim.compiler.matmul import Picked
-from ..optim.core.state_dict import copy_into, require_same
+from ..optim.core import copy_into, require_same
 from .blueprint import Blueprint
 from .inputs import as_rows, as_weights
 from .kernels import weighted_mean

@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from . import schedules
 from .compiler.memory import aligned_zeros
-from .core import state_dict
+from .core import AnySchedule, state_dict
 from .core.arithmetic import scale
 from .core.configurable import Configurable
 from .core.gradients import condition, receive, refuse_huge
@@ -23,9 +24,9 @@ from .core.parameters import (
     arrays_of,
     collect,
     matching,
+    of_net,
     settings_by_name,
 )
-from .schedules import AnySchedule
 
 STEPS_PER_SWEEP = 256
 
@@ -61,8 +62,8 @@ class VOptimizer(Configurable, ABC):
         # Python reads a plain dict faster than the one that it would make.
         object.__setattr__(self, "__dict__", dict(vars(self)))
         self._net = parameters if hasattr(parameters, "gradients") else None
-        arrays = parameters if self._net is None else parameters.parameters
-        self._parameters = {each.name: each for each in collect(arrays)}
+        given = parameters if self._net is None else of_net(parameters)
+        self._parameters = {each.name: each for each in collect(given)}
         self._training_weights: dict[str, np.ndarray] = {}
         self.global_step = 0
         self.configure(options)
@@ -113,6 +114,8 @@ class VOptimizer(Configurable, ABC):
         own = vars(self)  # Goes round the option checks in __setattr__, for speed.
         own["global_step"] += 1
         own["rate"] = rate
+        for each in active:
+            each.step += 1
         self.before_step(active)
         for each in active:
             own["parameter"], own["rate"] = each, rate * each.rate_scale
@@ -182,7 +185,7 @@ class VOptimizer(Configurable, ABC):
 
     def load_state_dict(self, saved: Mapping[str, Any]) -> None:
         """Restore a `state_dict`, options included. A mismatch is refused and changes nothing."""
-        state_dict.restore(self, saved)
+        state_dict.restore(self, saved, vars(schedules))
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)  # Half-shared state would be wrong for both.
@@ -210,6 +213,7 @@ class VOptimizer(Configurable, ABC):
             for name, value in settings[each.name].items():
                 setattr(each, name, value)
             if reshapes:
+                vars(self)["parameter"] = each
                 fresh = self.initial_state(each.array)
                 kept = arrays_of(each.state) if self.global_step else {}
                 each.state = State(

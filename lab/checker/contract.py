@@ -5,8 +5,7 @@ import itertools
 import numpy as np
 
 from ...optim import VOptimizer
-from ...optim.core.gradients import LARGEST
-from ...optim.core.parameters import arrays_of
+from ...optim.core import LARGEST, arrays_of
 from .report import Failure
 from .trials import (
     COLUMNS,

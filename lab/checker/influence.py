@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...optim import VOptimizer
-from ...optim.core.parameters import arrays_of
+from ...optim.core import arrays_of
 from .report import Failure
 from .trials import CHANGING_RATE, ORDINARY, STEADY, UNEVEN, Trial, advance, listed
 from .variations import enabling, own_options, variations

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...optim.core.parameters import arrays_of
+from ...optim.core import arrays_of
 from .trials import COLUMNS, ORDINARY, START, STEPS, Trial
 
 _KINDS = {"weights": COLUMNS["tall weights"], "biases": COLUMNS["biases"]}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from ...optim import VOptimizer
-from ...optim.core.options import declared
+from ...optim.core import declared
 from .trials import Trial
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..blame import users_frame
-from .commands import options as shared
+from . import options as shared
 from .options import option
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...data import Dataset
 from ...optim import thread_count
-from ...optim.core.options import Count, Whole, checked
+from ...optim.core import Count, Whole, checked
 from ..results.results import Results
 from .folder import Folder, open_folder
 from .jobs import Job

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...nets.files import replacing
-from ...optim.core.state_dict import require_same
+from ...optim.core import require_same
 
 FORMAT = 1
 _WRITTEN = (

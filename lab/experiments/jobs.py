@@ -10,7 +10,7 @@ from typing import Any
 from ...data import Dataset
 from ...nets import DeepNet, Diverged, train
 from ...optim import VOptimizer
-from ...optim.core.plain import to_plain
+from ...optim.core import to_plain
 from .optimizers import Entrant
 from .recipe import Recipe
 

@@ -12,7 +12,7 @@ import numpy as np
 from ...data import Dataset, Preprocessing
 from ...nets import DeepNet, Diverged, load_net, read_checkpoint
 from ...nets.checkpoint import FILE_NAME
-from ...optim.core.options import Whole, checked
+from ...optim.core import Whole, checked
 from ..results.results import Results
 from .folder import open_folder
 from .jobs import Job

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...optim import VOptimizer, builtin_optimizers, name_of
-from ...optim.core.options import unknown
+from ...optim.core import unknown
 
 LAB_OPTIMIZERS = ("sgd", "momentum", "rmsprop", "adam")
 

@@ -9,8 +9,7 @@ from typing import Any
 
 from ...data import Dataset, load
 from ...nets import DeepNet
-from ...optim.core.options import Count, checked, unknown
-from ...optim.core.plain import to_plain
+from ...optim.core import Count, checked, to_plain, unknown
 from .optimizers import load_object
 from .schedules import make_schedule
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...optim import schedules
-from ...optim.core.options import NonNegative, Positive, checked, unknown
+from ...optim.core import NonNegative, Positive, checked, unknown
 from .optimizers import load_object
 from .words import assignments
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...optim.core.plain import to_plain
+from ...optim.core import to_plain
 from .optimizers import Entrant
 
 TRIALS_PER_OPTION = 8

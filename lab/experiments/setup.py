@@ -14,8 +14,7 @@ from tqdm import tqdm
 
 from ...data import Dataset
 from ...optim import VOptimizer, builtin_optimizers
-from ...optim.core.options import unknown
-from ...optim.core.plain import to_plain
+from ...optim.core import to_plain, unknown
 from .optimizers import Entrant
 from .recipe import Recipe
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...optim import name_of
-from ...optim.core.options import Count, checked, unknown
+from ...optim.core import Count, checked, unknown
 from ..experiments.optimizers import LAB_OPTIMIZERS, Entrant, entrants
 
 if TYPE_CHECKING:

@@ -10,9 +10,7 @@ import numpy as np
 from ...optim import VOptimizer
 from ...optim.compiler.cores import one_pool
 from ...optim.compiler.jit import working_clock
-from ...optim.core.gradients import norm
-from ...optim.core.options import Count, NonNegative, Whole, checked
-from ...optim.schedules import tell
+from ...optim.core import Count, NonNegative, Whole, checked, tell, total_norm
 from ..checkpoint import checkpoint_path, digest, read_checkpoint, write_checkpoint
 from ..inputs import is_finite, require_memory, row_weights
 from ..net import DeepNet
@@ -166,7 +164,7 @@ def _finish_epoch(run: Run, training: Any, held_out: Mapping[str, Examples]) -> 
         values |= {f"{name}_{key}": value for key, value in net.score(*pair).items()}
     values |= {
         "learning_rate": optimizer.rate,
-        "gradient_norm": norm(net.gradients.values()),
+        "gradient_norm": total_norm(net.gradients.values()),
         "steps": optimizer.global_step,
     }
     faults = [f"{key} is {value}" for key, value in values.items() if not math.isfinite(value)]

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...optim import VOptimizer
-from ...optim.core.plain import to_plain
-from ...optim.core.state_dict import require_same
+from ...optim.core import require_same, to_plain
 from ..net import DeepNet
 from .callbacks import Callback, EarlyStopping
 

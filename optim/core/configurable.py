@@ -4,8 +4,8 @@ import copy
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-from ..schedules import Schedule
 from .options import checked, declared, unknown
+from .schedule import Schedule
 
 
 class Configurable:

@@ -82,7 +82,7 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def norm(arrays: Collection[np.ndarray]) -> float:
+def total_norm(arrays: Collection[np.ndarray]) -> float:
     """The Euclidean norm of finite arrays taken together, safe from overflow and underflow."""
     return math.hypot(*sorted(map(arithmetic.norm, arrays)))
 
@@ -103,11 +103,11 @@ def condition(
 
 
 def _clipping_factor(parameters: list[Parameter], clip_norm: float) -> float:
-    size = norm([each.gradient for each in parameters])
+    size = total_norm([each.gradient for each in parameters])
     while size > _SURELY_FINE and clip_norm / size < 1 / _SURELY_FINE:
         for parameter in parameters:  # In stages, as so small a factor might round to zero.
             _rewrite(parameter, math.inf, 1 / _SURELY_FINE)
-        size = norm([each.gradient for each in parameters])
+        size = total_norm([each.gradient for each in parameters])
     return clip_norm / max(clip_norm, size)
 
 

@@ -3,7 +3,7 @@
 import fnmatch
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
@@ -18,6 +18,7 @@ def _are_overrides(value: Any) -> bool:
     return isinstance(value, Mapping) and _all_are(str, value) and _all_are(Mapping, value.values())
 
 
+Role = Literal["weight", "bias", "gain", "embedding"]
 Patterns = Annotated[
     str | Sequence[str],
     Allowed("a name or a list of names", lambda x: isinstance(x, Sequence) and _all_are(str, x)),
@@ -63,10 +64,18 @@ def arrays_of(state: State) -> dict[str, np.ndarray]:
 
 @dataclass(eq=False, slots=True)
 class Parameter:
-    """One named array. `gradient` is read-only, and has been checked, clipped and given `l2`."""
+    """One named array. `gradient` is read-only, and has been checked, clipped and given `l2`.
+
+    `role` is "weight" for two or more axes and "bias" for fewer, unless it is given. `output_axis`
+    is the axis of a layer's outputs: -1 in a `DeepNet`, 0 in torch, and None where nobody has said.
+    `step` counts this array's updates, the one under way included.
+    """
 
     name: str
     array: np.ndarray
+    role: Role | None = None
+    output_axis: int | None = None
+    step: int = 0
     state: State = field(default_factory=State)
     rate_scale: float = 1.0
     l2: float = 0.0
@@ -79,17 +88,27 @@ class Parameter:
     is_bias: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        self.is_bias = self.array.ndim < 2
+        self.role = checked("role", Role | None, self.role)
+        self.role = self.role or ("bias" if np.ndim(self.array) < 2 else "weight")
+        self.is_bias = self.role != "weight"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy leaves out the last step's gradients."""
         settings = self.rate_scale, self.l2, self.weight_decay
-        return Parameter, (self.name, self.array, self.state, *settings)
+        kind = self.role, self.output_axis
+        return Parameter, (self.name, self.array, *kind, self.step, self.state, *settings)
 
 
-def collect(arrays: Any) -> list[Parameter]:
-    """Check that the named arrays can be updated in place, each on its own."""
-    if not isinstance(arrays, Mapping) or not arrays:
+def of_net(net: Any) -> list[Parameter]:
+    return [Parameter(name, array, output_axis=-1) for name, array in net.parameters.items()]
+
+
+def collect(given: Any) -> list[Parameter]:
+    """New `Parameter`s from named arrays or `Parameter`s, which can each be updated in place."""
+    if isinstance(given, Mapping):
+        given = [Parameter(name, array) for name, array in given.items()]
+    arrays = {each.name: each.array for each in given} if _all_are(Parameter, given) else None
+    if not arrays:
         raise TypeError('an optimizer takes a net, or named arrays such as {"w": w, "b": b}')
     for name, array in arrays.items():
         if not isinstance(name, str):
@@ -103,8 +122,10 @@ def collect(arrays: Any) -> list[Parameter]:
             )
         if not array.flags.writeable:
             raise ValueError(f"{name!r} is read-only, so it cannot be updated")
+    if len(arrays) < len(given):
+        raise ValueError("two parameters have the same name")
     _refuse_overlap(arrays)
-    return [Parameter(name, np.asarray(array)) for name, array in arrays.items()]
+    return [Parameter(p.name, np.asarray(p.array), p.role, p.output_axis) for p in given]
 
 
 def _refuse_overlap(arrays: Mapping[str, np.ndarray]) -> None:
@@ -134,7 +155,8 @@ def settings_by_name(parameters: list[Parameter], options: Mapping[str, Any]) ->
     decays = {key: options[key] for key in ("l2", "weight_decay")}
     spared = decays if options["decay_biases"] else dict.fromkeys(decays, 0.0)
     settings = {
-        p.name: {"rate_scale": 1.0, **(spared if p.is_bias else decays)} for p in parameters
+        p.name: {"rate_scale": 1.0, **(spared if p.role in ("bias", "gain") else decays)}
+        for p in parameters
     }
     for pattern, changes in (options["overrides"] or {}).items():
         for name in matching(pattern, settings):

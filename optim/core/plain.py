@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import schedules
+from .schedule import Schedule
 
 
 def to_plain(value: Any, progress: bool = True) -> Any:
@@ -22,31 +22,32 @@ def to_plain(value: Any, progress: bool = True) -> Any:
         return {str(key): to_plain(item, progress) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [to_plain(item, progress) for item in value]
-    if isinstance(value, schedules.Schedule):
+    if isinstance(value, Schedule):
         names = [each.name for each in dataclasses.fields(value) if each.init or progress]
         fields = {name: to_plain(getattr(value, name), progress) for name in names}
         return {"__schedule__": type(value).__name__, **fields}
     return {"__object__": getattr(value, "__name__", type(value).__name__)}
 
 
-def from_plain(saved: Any, current: Any, name: str) -> Any:
+def from_plain(saved: Any, current: Any, name: str, built_in: Mapping[str, Any]) -> Any:
     """Rebuild a value. What is not built in comes from `current`, which the user has given."""
     if to_plain(current) == saved:
         return current
     if isinstance(saved, list):
-        items = [from_plain(item, None, name) for item in saved]
+        items = [from_plain(item, None, name, built_in) for item in saved]
         return tuple(items) if isinstance(current, tuple) else items
     if not isinstance(saved, dict):
         return saved
     if "__object__" not in saved and "__schedule__" not in saved:
-        return {key: from_plain(item, None, name) for key, item in saved.items()}
+        return {key: from_plain(item, None, name, built_in) for key, item in saved.items()}
     title = saved.get("__schedule__") or saved["__object__"]
-    cls: Any = type(current) if type(current).__name__ == title else getattr(schedules, title, None)
-    if "__object__" in saved or not (isinstance(cls, type) and issubclass(cls, schedules.Schedule)):
+    cls: Any = type(current) if type(current).__name__ == title else built_in.get(title)
+    if "__object__" in saved or not (isinstance(cls, type) and issubclass(cls, Schedule)):
         raise ValueError(f"the saved {name} uses your own {title}: give it as an option again")
     fields = dataclasses.fields(cls)
     values = {
-        f.name: from_plain(saved[f.name], getattr(current, f.name, None), name) for f in fields
+        f.name: from_plain(saved[f.name], getattr(current, f.name, None), name, built_in)
+        for f in fields
     }
     schedule = cls(**{each.name: values[each.name] for each in fields if each.init})
     vars(schedule).update(values)

@@ -35,21 +35,23 @@ def take(optimizer: "VOptimizer") -> dict[str, Any]:
     }
 
 
-def restore(optimizer: "VOptimizer", saved: Mapping[str, Any]) -> None:
+def restore(optimizer: "VOptimizer", saved: Mapping[str, Any], built_in: Mapping[str, Any]) -> None:
     title = type(optimizer).__name__
     if not isinstance(saved, Mapping) or saved.get("format") != FORMAT:
         raise ValueError(f"this is not an optimizer's state_dict in format {FORMAT}")
     if saved.get("optimizer") != title:
         raise ValueError(f"the state is from {saved.get('optimizer')}, not from {title}")
     try:
-        vars(optimizer).update(vars(_restored(optimizer, saved)))
+        vars(optimizer).update(vars(_restored(optimizer, saved, built_in)))
     except KeyError as error:
         raise ValueError(f"the saved state lacks {error}") from None
     except (TypeError, AttributeError) as error:
         raise ValueError(f"the saved state is damaged: {error}") from error
 
 
-def _restored(optimizer: "VOptimizer", saved: Mapping[str, Any]) -> "VOptimizer":
+def _restored(
+    optimizer: "VOptimizer", saved: Mapping[str, Any], built_in: Mapping[str, Any]
+) -> "VOptimizer":
     """A stand-in on the same live arrays, so that a late mismatch leaves the original whole."""
     arrays, current = optimizer.parameters, optimizer.options
     require_same("parameter", saved["parameters"], {name: form(a) for name, a in arrays.items()})
@@ -58,13 +60,17 @@ def _restored(optimizer: "VOptimizer", saved: Mapping[str, Any]) -> "VOptimizer"
     other._parameters = {n: dataclasses.replace(p) for n, p in optimizer._parameters.items()}
     other.parameter = other._parameters[optimizer.parameter.name]
     require_same("option", dict.fromkeys(saved["options"], "set"), dict.fromkeys(current, "set"))
-    other.configure({n: from_plain(v, current[n], n) for n, v in saved["options"].items()})
+    other.configure(
+        {n: from_plain(v, current[n], n, built_in) for n, v in saved["options"].items()}
+    )
     for name, state in other.state.items():
         _fill(state, saved["state"][name], f"{name}'s slot")
     _fill(other.shared, saved["shared"], "shared slot")
     other._training_weights = {n: np.empty_like(arrays[n]) for n in saved["training_weights"]}
     copy_into(other._training_weights, saved["training_weights"], "the training copy of")
     other.global_step = checked("global_step", Whole, saved["global_step"])
+    for each in other._parameters.values():
+        each.step = other.global_step
     other.rate = checked("the saved rate", NonNegative, saved["rate"])
     return other
 

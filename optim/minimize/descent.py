@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..base import VOptimizer
-from ..core.options import NonNegative, Whole, checked
-from ..core.parameters import matching
-from ..core.plain import to_plain
+from ..core import NonNegative, Whole, checked, matching, tell, to_plain
 from ..rules.adam import TAdam
-from ..schedules import tell
 from .problem import Arrays, Problem
 
 CONVERGED, EXHAUSTED, DIVERGED, STOPPED = 0, 1, 3, 99  # As SciPy's BFGS numbers them.

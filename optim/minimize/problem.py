@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.options import unknown
+from ..core import unknown
 
 Arrays = dict[str, np.ndarray]
 
