@@ -9,7 +9,7 @@ from ..data import split_indices
 from ..nets import DeepNet, train
 from ..nets.inputs import as_weights
 from ..optim import TAdam
-from .experiments.optimizers import entrant
+from .user_code import resolve_optimizer
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -63,7 +63,7 @@ class _DenseEstimator(BaseEstimator):
             init="glorot",
             dropout=self.dropout,
         )
-        chosen = entrant(self.optimizer)
+        chosen = resolve_optimizer(self.optimizer)
         options = {**chosen.options, **(self.optimizer_options or {})}
         if self.learning_rate is not None:
             options["learning_rate"] = self.learning_rate

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..blame import users_frame
-from ..experiments.optimizers import entrant
+from ..user_code import resolve_optimizer, users_frame
 from . import behaviour, contract, influence, traits
 from .reference import follows, resolve
 from .report import Failure, Report, Verdict
@@ -62,7 +61,7 @@ def check_optimizer(cls: Any, against: Any = None, **options: Any) -> Report:
     >>> check_optimizer(TAdam, against="keras:adam").passed
     True
     """
-    found = entrant(cls)
+    found = resolve_optimizer(cls)
     trial = Trial(found.cls, {**found.options, **options})
     for name in trial.options.keys() & {"schedule", "frozen", "overrides"}:
         raise ValueError(f"the checker brings its own arrays and schedules, so it takes no {name}")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...optim import State, VOptimizer
-from ..experiments.optimizers import entrant, load_object
+from ..user_code import resolve, resolve_optimizer
 from .mistakes import diagnose
 from .report import Failure
 from .trials import (
@@ -40,14 +40,14 @@ def resolve(against: Any, trial: Trial) -> tuple[str, Trial]:
     rate = {"learning_rate": trial.settings["learning_rate"]}
     title, library = against, None
     if isinstance(against, str) and ".py:" in against:
-        against = load_object(against)
+        against = resolve(against)
     elif isinstance(against, str) and ":" in against:
         library, _, against = against.partition(":")
     inner = against.func if isinstance(against, functools.partial) else against
     title = title if isinstance(title, str) else getattr(inner, "__name__", repr(inner))
     if callable(inner) and not isinstance(inner, type):
         return title, Trial(_as_class(against), rate)
-    found = entrant(against)
+    found = resolve_optimizer(against)
     options = {name: value for name, value in trial.options.items() if name in found.cls.defaults()}
     options = options | rate | dict(found.options)
     options = options if library is None else found.cls.preset(library, **options)

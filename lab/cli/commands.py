@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ..blame import users_frame
+from ..user_code import users_frame
 from . import options as shared
 from .options import option
 
@@ -125,10 +125,12 @@ def predict(folder: str, file: str, custom: Any, **reading: Any) -> None:
 def check(optimizer: str, against: Any, options: Any) -> None:
     """Look for mistakes in an optimizer."""
     from ..checker import check_optimizer
-    from ..experiments.optimizers import entrant, load_object
+    from ..user_code import resolve, resolve_optimizer
 
-    reference = load_object(against) if against and ".py:" in against else against
-    click.echo(report := check_optimizer(entrant(optimizer).cls, reference, **options or {}))
+    reference = resolve(against)
+    click.echo(
+        report := check_optimizer(resolve_optimizer(optimizer).cls, reference, **options or {})
+    )
     sys.exit(0 if report.passed else FAILED)
 
 

@@ -1,1 +1,8 @@
 """Run things: `compare` and `fit`, their jobs, workers and folders."""
+
+from .comparison import compare
+from .folder import numbered_folder
+from .model import Model, fit, predict
+from .search import Range
+
+__all__ = ["Model", "Range", "compare", "fit", "numbered_folder", "predict"]

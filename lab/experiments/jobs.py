@@ -11,15 +11,17 @@ from ...data import Dataset
 from ...nets import DeepNet, Diverged, train
 from ...optim import VOptimizer
 from ...optim.core import to_plain
-from .optimizers import Entrant
+from ..user_code import OptimizerSpec
 from .recipe import Recipe
+
+Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Job:
     """`options` are all that differ from the class's defaults. A trial never sees the test rows."""
 
-    entrant: Entrant
+    spec: OptimizerSpec
     options: Mapping[str, Any]
     seed: int
     recipe: Recipe
@@ -28,13 +30,13 @@ class Job:
     @property
     def key(self) -> str:
         """Names the job's files. More epochs keep the key, unless they change the schedule."""
-        options = to_plain(self.entrant.cls.checked_options(self.options))
-        text = json.dumps([self.entrant.label, options, self.seed, self.is_trial], sort_keys=True)
+        options = to_plain(self.spec.cls.checked_options(self.options))
+        text = json.dumps([self.spec.label, options, self.seed, self.is_trial], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def start(self, data: Dataset) -> tuple[DeepNet, VOptimizer]:
         net = self.recipe.net(data, self.seed)
-        return net, self.entrant.cls(net, **self.options)
+        return net, self.spec.cls(net, **self.options)
 
     def run(
         self, data: Dataset, fingerprint: str, checkpoint: Path | None, **more: Any
@@ -42,7 +44,7 @@ class Job:
         """Train, or carry on from the checkpoint. Return the net and the record for the results."""
         net, optimizer = self.start(data)
         record = {
-            "optimizer": self.entrant.label,
+            "optimizer": self.spec.label,
             "seed": self.seed,
             "learning_rate": optimizer.learning_rate,
             "options": to_plain(optimizer.options, progress=False),

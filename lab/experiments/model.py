@@ -2,23 +2,19 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from ...data import Dataset, Preprocessing
+from ...data import Preprocessing
 from ...nets import DeepNet, Diverged, load_net, read_checkpoint
-from ...nets.checkpoint import FILE_NAME
-from ...optim.core import Whole, checked
 from ..results.results import Results
-from .folder import open_folder
-from .jobs import Job
-from .optimizers import entrant, load_object
-from .recipe import dataset, split_settings
-from .setup import announce, describe, progress_bar, versions, with_options, with_schedule
+from ..user_code import resolve, resolve_optimizer, with_options
+from .experiment import Experiment
+from .options import Data, LearningRate, Options, Out, Resume, Seed
 
 
 @dataclass
@@ -35,7 +31,7 @@ class Model:
         saved = read_checkpoint(folder)
         if "preprocessing" not in (saved.get("extra") or {}):
             raise ValueError(f"{folder} holds a net without preprocessing: use nets.load_net")
-        own = [load_object(each) if isinstance(each, str) else each for each in custom]
+        own = [resolve(each) for each in custom]
         preprocessing = Preprocessing.from_state_dict(saved["extra"]["preprocessing"])
         return cls(load_net(saved, own), preprocessing)
 
@@ -62,51 +58,33 @@ class Model:
 
 
 def fit(
-    data: str | Path | Dataset = "mnist-sample",
-    optimizer: Any = "adam",
+    data: Data = "mnist-sample",
+    optimizer: Annotated[Any, "A name from `voptim list`, or your own class."] = "adam",
     *,
-    learning_rate: float | None = None,
-    options: Mapping[str, Any] | None = None,
-    seed: int = 0,
-    out: str | Path | None = None,
-    resume: bool = False,
+    learning_rate: LearningRate = None,
+    options: Options = None,
+    seed: Seed = 0,
+    out: Out = None,
+    resume: Resume = False,
     callbacks: Iterable[Any] = (),
     progress: bool = True,
     **settings: Any,
 ) -> Model:
     """Train one net, with a checkpoint and results in `out`. The arguments are as for `compare`."""
-    recipe, data_options = split_settings(settings)
-    (chosen,) = with_options([entrant(optimizer)], learning_rate, options)
-    seed = checked("seed", Whole, seed)
-    folder = open_folder(out, resume)
-    loaded = dataset(data, data_options, bool(recipe.patience), seed=seed, progress=progress)
-    if progress:
-        announce(loaded)
-    job = Job(chosen, with_schedule(chosen, recipe, loaded), seed, recipe)
-    job.start(loaded)  # Bad input must show before the folder is taken.
-    config = describe([chosen], recipe, loaded)
-    config |= {"seed": seed, "seeds": 1, "tune": False, "target_loss": None}
-    if folder:
-        folder.claim(config)
-
-    with progress_bar(recipe.epochs, progress) as bar:
-
-        def show(run: Any) -> None:
-            bar.set_postfix(loss=f"{run.history['train_loss'][-1]:.4g}", refresh=False)
-            bar.update(run.epoch - bar.n)
-
-        checkpoint = folder.path / FILE_NAME if folder else None
-        net, record = job.run(loaded, loaded.fingerprint, checkpoint, callbacks=[show, *callbacks])
-    # A callback may stop the run before its first epoch ends, which leaves nothing to report.
-    has_results = record["history"] or record["diverged"]
-    results = Results(config=config, versions=versions(), runs=[record]) if has_results else None
-    if folder and results:
-        results.save(folder.path)
+    specs = with_options([resolve_optimizer(optimizer)], learning_rate, options)
+    experiment = Experiment.set_up(
+        data, specs, settings, seed=seed, out=out, resume=resume, progress=progress
+    )
+    with experiment.claim({"seeds": 1, "tune": False, "target_loss": None}):
+        net, record = experiment.train(experiment.job(specs[0], {}, experiment.seed), callbacks)
+        # A callback may stop the run before its first epoch ends, which leaves nothing to report.
+        has_results = record["history"] or record["diverged"]
+        results = experiment.finish(runs=[record]) if has_results else None
     if record["diverged"]:
         error = Diverged(record["diverged"])
         error.history = record["history"]
         raise error
-    return Model(net, loaded.preprocessing, results)
+    return Model(net, experiment.data.preprocessing, results)
 
 
 def predict(folder: str | Path, examples: Any, custom: Iterable[Any] = (), **reading: Any) -> Any:

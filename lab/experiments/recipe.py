@@ -10,7 +10,7 @@ from typing import Any
 from ...data import Dataset, load
 from ...nets import DeepNet
 from ...optim.core import Count, checked, to_plain, unknown
-from .optimizers import load_object
+from ..user_code import resolve
 from .schedules import make_schedule
 
 VALIDATION_SHARE = 0.1
@@ -40,8 +40,7 @@ class Recipe:
         checked("patience", Count | None, self.patience)
         if self.class_weights not in (None, "balanced"):
             raise ValueError(f"class_weights must be 'balanced' or None: {self.class_weights!r}")
-        if isinstance(self.activation, str) and ".py:" in self.activation:
-            object.__setattr__(self, "activation", load_object(self.activation))
+        object.__setattr__(self, "activation", resolve(self.activation))
         if isinstance(self.hidden, int):
             object.__setattr__(self, "hidden", [self.hidden])
 

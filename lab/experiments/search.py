@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...optim.core import to_plain
-from .optimizers import Entrant
+from ..user_code import OptimizerSpec
 
 TRIALS_PER_OPTION = 8
 MAX_TRIALS = 10_000
@@ -45,8 +45,8 @@ class Search:
     The rate is always searched. Unless the user bounded it, the search follows it past its edges.
     """
 
-    def __init__(self, entrant: Entrant, space: Mapping[str, Any]) -> None:
-        self.entrant = entrant
+    def __init__(self, spec: OptimizerSpec, space: Mapping[str, Any]) -> None:
+        self.spec = spec
         self.space = {name: _dimension(name, values) for name, values in space.items()}
         self.may_extend = RATE not in space
         if self.may_extend:
@@ -56,7 +56,7 @@ class Search:
 
     def _rates(self, count: int) -> Range:
         """The default range, shifted a little so that the untuned rate is among its `count`."""
-        rate = self.entrant.cls.checked_options(self.entrant.options)[RATE]
+        rate = self.spec.cls.checked_options(self.spec.options)[RATE]
         if not rate:
             raise ValueError("a rate search cannot start from a learning rate of 0")
         spacing = DECADES / (count - 1)
@@ -81,7 +81,7 @@ class Search:
         if len(lists) == len(self.space):
             return grid
         points = [dict(point) for point in itertools.islice(itertools.cycle(grid), budget)]
-        kinds = self.entrant.cls.defaults()
+        kinds = self.spec.cls.defaults()
         for name, span in self.space.items():
             if isinstance(span, Range):
                 values = span.values(budget)

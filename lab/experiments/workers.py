@@ -10,19 +10,45 @@ import signal
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 from ...data import Dataset
-from ...optim import thread_limit
+from ...optim import thread_count, thread_limit
+from ...optim.core import Count, checked
 from .jobs import Job
 
 Task = tuple[Job, Path | None]  # With the place for its checkpoint.
 Runner = Callable[[Sequence[Task]], Iterator[tuple[str, dict[str, Any]]]]
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`count` local processes, or those of a Dask `scheduler`."""
+
+    count: int | None
+    scheduler: str | None
+    many_jobs: bool
+
+    def __post_init__(self) -> None:
+        if checked("workers", Count | None, self.count) and self.scheduler:
+            raise ValueError("`workers` is for this machine; with `scheduler`, the cluster decides")
+
+    @contextlib.contextmanager
+    def start(self, data: Dataset, each_epoch: Callable[[Any], Any]) -> Iterator[Runner]:
+        if self.scheduler:
+            with connect(self.scheduler) as client, cluster(data, client) as runner:
+                yield runner
+            return
+        # One run of each is over sooner on this process's threads than workers can start.
+        count = self.count or (thread_count() if self.many_jobs else 1)
+        with local_pool(data, count) if count > 1 else in_process(data, each_epoch) as runner:
+            yield runner
 
 
 def _work(data: Dataset, packed: bytes) -> tuple[str, dict[str, Any]]:

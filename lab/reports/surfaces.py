@@ -8,7 +8,7 @@ import numpy as np
 
 from ...optim import name_of
 from ...optim.core import Count, checked, unknown
-from ..experiments.optimizers import LAB_OPTIMIZERS, Entrant, entrants
+from ..user_code import LAB_OPTIMIZERS, OptimizerSpec, resolve_optimizers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,7 +83,7 @@ def plot_paths(
     count: int = checked("steps", Count | None, steps) or ground.steps
     trails = []
     with np.errstate(all="ignore"):  # Overflow ends in a path that is labelled as diverged.
-        for each in entrants(optimizers):
+        for each in resolve_optimizers(optimizers):
             rates = _rates(each, learning_rate, ground)
             tried = [_walk(each, rate, ground, origin, count) for rate in rates]
             trails.append(min(tried, key=lambda trail: _late_height(trail, ground)))
@@ -101,16 +101,18 @@ def _surface(given: Any) -> Surface:
     return Surface(*given)
 
 
-def _rates(entrant: Entrant, shared: float | None, surface: Surface) -> Sequence[float]:
-    rate = entrant.options.get("learning_rate", shared)
-    if rate is None and not entrant.options:
-        rate = surface.rates.get(name_of(entrant.cls))
+def _rates(spec: OptimizerSpec, shared: float | None, surface: Surface) -> Sequence[float]:
+    rate = spec.options.get("learning_rate", shared)
+    if rate is None and not spec.options:
+        rate = surface.rates.get(name_of(spec.cls))
     return RATES if rate is None else [rate]
 
 
-def _walk(entrant: Entrant, rate: float, surface: Surface, start: np.ndarray, steps: int) -> Trail:
+def _walk(
+    spec: OptimizerSpec, rate: float, surface: Surface, start: np.ndarray, steps: int
+) -> Trail:
     position = start.reshape(1, 2).copy()  # Two axes, so that the rule takes it for weights.
-    optimizer = entrant.cls({"position": position}, **{**entrant.options, "learning_rate": rate})
+    optimizer = spec.cls({"position": position}, **{**spec.options, "learning_rate": rate})
     points, limit = [start], ESCAPED * (1 + np.abs(start).max())
     for _ in range(steps):
         slope = np.array(surface.gradient(*position[0]), float)
@@ -126,7 +128,7 @@ def _walk(entrant: Entrant, rate: float, surface: Surface, start: np.ndarray, st
         if not np.abs(point).max() < limit:
             break
         points.append(point)
-    return Trail(entrant.label, rate, np.array(points), diverged=len(points) <= steps)
+    return Trail(spec.label, rate, np.array(points), diverged=len(points) <= steps)
 
 
 def _late_height(trail: Trail, surface: Surface) -> float:

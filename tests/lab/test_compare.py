@@ -63,7 +63,7 @@ def test_options_reach_those_that_have_them():
 def test_results_are_never_overwritten(tmp_path):
     quick("sgd", out=tmp_path)
     before = (tmp_path / "results.json").read_bytes()
-    with pytest.raises(FileExistsError, match="--resume"):
+    with pytest.raises(FileExistsError, match="resume"):
         quick("adam", out=tmp_path)
     for change, name in [
         ({"batch_size": 8}, "batch_size"),
@@ -165,7 +165,7 @@ def test_results_do_not_depend_on_the_workers():
         ({"epoch": 3}, "Did you mean 'epochs'"),
         ({"schedule": "cosine:every=2"}, "unknown setting"),
         ({"warmup": 3}, "leaves none"),
-        ({"space": {"beta1": [0.5]}}, "needs --tune"),
+        ({"space": {"beta1": [0.5]}}, "needs `tune`"),
         ({"tune": True, "space": {"beta1": [0.5, 1]}}, "beta1 must be"),
         ({"hidden": [10**9]}, "limit"),
         ({"target": "y"}, "already loaded"),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 _LIBRARIES = [
     *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
-    *(Path(__file__).parents[1] / name for name in ("optim", "nets", "data", "lab")),
+    *(Path(__file__).parents[2] / name for name in ("optim", "nets", "data", "lab")),
 ]
 
 

@@ -1,0 +1,98 @@
+"""Optimizers and other classes as users name them: "adam", "mine.py:TSignum" or the class."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...optim import VOptimizer, builtin_optimizers, name_of
+from ...optim.core import unknown
+from .files import resolve
+
+LAB_OPTIMIZERS = ("sgd", "momentum", "rmsprop", "adam")
+
+
+@dataclass(frozen=True)
+class OptimizerSpec:
+    """An optimizer in a comparison: its label, its class and the options that the user fixed."""
+
+    label: str
+    cls: type[VOptimizer]
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+def resolve_optimizers(given: Any) -> list[OptimizerSpec]:
+    """From "sgd,adam", "all", a list of what `resolve_optimizer` takes, or a mapping of labels to those."""
+    if isinstance(given, str):
+        given = builtin_optimizers().values() if given.lower() == "all" else given.split(",")
+    if isinstance(given, Mapping):
+        found = [resolve_optimizer(each, str(label)) for label, each in given.items()]
+    else:
+        found = [resolve_optimizer(each) for each in ([given] if callable(given) else given)]
+    labels = [each.label for each in found]
+    if not labels:
+        raise ValueError("name at least one optimizer")
+    for label in labels:
+        if labels.count(label) > 1:
+            raise ValueError(
+                f"two optimizers are called {label!r}: rename a class, or give {{label: optimizer}}"
+            )
+    return found
+
+
+def resolve_optimizer(given: Any, label: str | None = None) -> OptimizerSpec:
+    """From a built-in's name, "file.py:Class", a class, or `functools.partial(cls, **options)`."""
+    options = {}
+    if isinstance(given, functools.partial):
+        given, options = given.func, given.keywords
+    if isinstance(given, str):
+        given = resolve(given.strip())
+    if isinstance(given, str):
+        given = _named_optimizer(given)
+    if not (isinstance(given, type) and issubclass(given, VOptimizer)):
+        raise ValueError(f"{given!r} is not a subclass of VOptimizer")
+    if inspect.isabstract(given):
+        missing = " and ".join(sorted(given.__abstractmethods__))
+        raise ValueError(f"{given.__name__} must define {missing}")
+    return OptimizerSpec(label or name_of(given), given, options)
+
+
+def share_out(
+    given: Mapping[str, Any], specs: Sequence[OptimizerSpec]
+) -> dict[str, dict[str, Any]]:
+    """By label: "beta1" goes to each optimizer that has the option, and "adam.beta1" to one."""
+    shares: dict[str, dict[str, Any]] = {each.label: {} for each in specs}
+    for key in sorted(given, key=lambda key: "." in key):
+        label, _, name = key.rpartition(".")
+        if label and label not in shares:
+            raise ValueError(unknown("optimizer", label, shares))
+        meant = [each for each in specs if label in ("", each.label)]
+        takers = [each for each in meant if name in each.cls.defaults()]
+        if not takers:
+            known = {option: None for each in meant for option in each.cls.defaults()}
+            raise ValueError(unknown("option", name, known))
+        for each in takers:
+            shares[each.label][name] = given[key]
+    return shares
+
+
+def with_options(
+    specs: Sequence[OptimizerSpec], learning_rate: float | None, options: Mapping[str, Any] | None
+) -> list[OptimizerSpec]:
+    """The optimizers with the shared options added, all checked. Their own ones win."""
+    rate = {} if learning_rate is None else {"learning_rate": learning_rate}
+    shares = share_out(rate | dict(options or {}), specs)
+    result = [dataclasses.replace(e, options=shares[e.label] | dict(e.options)) for e in specs]
+    for each in result:
+        each.cls.checked_options(each.options)
+    return result
+
+
+def _named_optimizer(name: str) -> Any:
+    builtin = builtin_optimizers()
+    by_class = {cls.__name__.lower(): cls for cls in builtin.values()}
+    if found := (builtin | by_class).get(name.lower()):
+        return found
+    raise ValueError(unknown("optimizer", name, builtin) + " Your own class is FILE.py:CLASS.")
