@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...optim import State, VOptimizer
-from ..user_code import resolve, resolve_optimizer
+from ..user_code import from_file, resolve_optimizer
 from .mistakes import diagnose
 from .report import Failure
 from .trials import (
@@ -40,7 +40,7 @@ def resolve(against: Any, trial: Trial) -> tuple[str, Trial]:
     rate = {"learning_rate": trial.settings["learning_rate"]}
     title, library = against, None
     if isinstance(against, str) and ".py:" in against:
-        against = resolve(against)
+        against = from_file(against)
     elif isinstance(against, str) and ":" in against:
         library, _, against = against.partition(":")
     inner = against.func if isinstance(against, functools.partial) else against

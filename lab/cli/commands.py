@@ -125,9 +125,9 @@ def predict(folder: str, file: str, custom: Any, **reading: Any) -> None:
 def check(optimizer: str, against: Any, options: Any) -> None:
     """Look for mistakes in an optimizer."""
     from ..checker import check_optimizer
-    from ..user_code import resolve, resolve_optimizer
+    from ..user_code import from_file, resolve_optimizer
 
-    reference = resolve(against)
+    reference = from_file(against)
     click.echo(
         report := check_optimizer(resolve_optimizer(optimizer).cls, reference, **options or {})
     )

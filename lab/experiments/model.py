@@ -12,7 +12,7 @@ import numpy as np
 from ...data import Preprocessing
 from ...nets import DeepNet, Diverged, load_net, read_checkpoint
 from ..results.results import Results
-from ..user_code import resolve, resolve_optimizer, with_options
+from ..user_code import from_file, resolve_optimizer, with_options
 from .experiment import Experiment
 from .options import Data, LearningRate, Options, Out, Resume, Seed
 
@@ -31,7 +31,7 @@ class Model:
         saved = read_checkpoint(folder)
         if "preprocessing" not in (saved.get("extra") or {}):
             raise ValueError(f"{folder} holds a net without preprocessing: use nets.load_net")
-        own = [resolve(each) for each in custom]
+        own = [from_file(each) for each in custom]
         preprocessing = Preprocessing.from_state_dict(saved["extra"]["preprocessing"])
         return cls(load_net(saved, own), preprocessing)
 

@@ -10,7 +10,7 @@ from typing import Any
 from ...data import Dataset, load
 from ...nets import DeepNet
 from ...optim.core import Count, checked, to_plain, unknown
-from ..user_code import resolve
+from ..user_code import from_file
 from .schedules import make_schedule
 
 VALIDATION_SHARE = 0.1
@@ -40,7 +40,7 @@ class Recipe:
         checked("patience", Count | None, self.patience)
         if self.class_weights not in (None, "balanced"):
             raise ValueError(f"class_weights must be 'balanced' or None: {self.class_weights!r}")
-        object.__setattr__(self, "activation", resolve(self.activation))
+        object.__setattr__(self, "activation", from_file(self.activation))
         if isinstance(self.hidden, int):
             object.__setattr__(self, "hidden", [self.hidden])
 

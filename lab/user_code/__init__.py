@@ -1,7 +1,7 @@
 """The optimizers and files that users name, and the line of theirs that an error came from."""
 
 from .blame import users_frame
-from .files import resolve
+from .files import from_file
 from .optimizers import (
     LAB_OPTIMIZERS,
     OptimizerSpec,
@@ -14,7 +14,7 @@ from .optimizers import (
 __all__ = [
     "LAB_OPTIMIZERS",
     "OptimizerSpec",
-    "resolve",
+    "from_file",
     "resolve_optimizer",
     "resolve_optimizers",
     "share_out",

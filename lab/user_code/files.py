@@ -10,7 +10,7 @@ from typing import Any
 from ...optim.core import unknown
 
 
-def resolve(given: Any) -> Any:
+def from_file(given: Any) -> Any:
     """For "file.py:name", run the file and return what it calls `name`. Anything else is kept."""
     if not (isinstance(given, str) and ".py:" in given):
         return given

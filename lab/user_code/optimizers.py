@@ -9,7 +9,7 @@ from typing import Any
 
 from ...optim import VOptimizer, builtin_optimizers, name_of
 from ...optim.core import unknown
-from .files import resolve
+from .files import from_file
 
 LAB_OPTIMIZERS = ("sgd", "momentum", "rmsprop", "adam")
 
@@ -24,7 +24,7 @@ class OptimizerSpec:
 
 
 def resolve_optimizers(given: Any) -> list[OptimizerSpec]:
-    """From "sgd,adam", "all", a list of what `resolve_optimizer` takes, or a mapping of labels to those."""
+    """From "sgd,adam", "all", or a list or a dict by label of what `resolve_optimizer` takes."""
     if isinstance(given, str):
         given = builtin_optimizers().values() if given.lower() == "all" else given.split(",")
     if isinstance(given, Mapping):
@@ -48,7 +48,7 @@ def resolve_optimizer(given: Any, label: str | None = None) -> OptimizerSpec:
     if isinstance(given, functools.partial):
         given, options = given.func, given.keywords
     if isinstance(given, str):
-        given = resolve(given.strip())
+        given = from_file(given.strip())
     if isinstance(given, str):
         given = _named_optimizer(given)
     if not (isinstance(given, type) and issubclass(given, VOptimizer)):
