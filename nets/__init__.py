@@ -1,15 +1,27 @@
 """A small dense net, and the loop that trains it."""
 
-from .checkpoint import load_net, read_checkpoint, save_net
-from .layers.activations import GELU, Activation, Identity, ReLU, Sigmoid, Softsign, Tanh
-from .layers.layer import Dense, Dropout, Layer
+from .checkpoint import checkpoint_path, load_net, read_checkpoint, save_net
+from .files import replacing, sole_writer
+from .inputs import as_weights
+from .layers import (
+    ACTIVATIONS,
+    GELU,
+    Activation,
+    Dense,
+    Dropout,
+    Identity,
+    Layer,
+    ReLU,
+    Sigmoid,
+    Softsign,
+    Tanh,
+)
 from .losses import Loss, MeanSquaredError, SigmoidCrossEntropy, SoftmaxCrossEntropy
 from .net import DeepNet
-from .training.callbacks import Callback
-from .training.loop import train
-from .training.run import Diverged, History, Run
+from .training import Callback, Diverged, History, Run, train
 
 __all__ = [
+    "ACTIVATIONS",
     "GELU",
     "Activation",
     "Callback",
@@ -29,8 +41,12 @@ __all__ = [
     "SoftmaxCrossEntropy",
     "Softsign",
     "Tanh",
+    "as_weights",
+    "checkpoint_path",
     "load_net",
     "read_checkpoint",
+    "replacing",
     "save_net",
+    "sole_writer",
     "train",
 ]

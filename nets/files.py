@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, and an archive of plain data and arrays."""
+"""Writing files whole and one writer at a time, and an archive of plain data and arrays."""
 
 import contextlib
 import glob
@@ -28,8 +28,24 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         reason = f"could not save {path}: {error.strerror or error}. Any earlier copy is intact"
         raise OSError(reason) from error
     finally:
-        for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
-            leftover.unlink(missing_ok=True)  # Ours, or that of a run that was killed.
+        draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Refuse any other writer of `path` meanwhile, and clear the drafts of killed ones."""
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(path.with_name(f".{path.name}.lock")).acquire(blocking=False)
+    except Timeout:
+        reason = f"another run is writing {path}: wait for it to end, or save somewhere else"
+        raise BlockingIOError(reason) from None
+    with held:
+        for draft in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
+            draft.unlink(missing_ok=True)
+        yield
 
 
 def write_archive(path: Path, content: Mapping[str, Any]) -> None:
