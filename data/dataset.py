@@ -1,7 +1,6 @@
 """Examples that are ready to train on."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -25,9 +24,12 @@ class Dataset:
     preprocessing: Preprocessing
     notes: tuple[str, ...] = ()
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
-        """A digest of the six arrays and the class names. The file's name plays no part."""
+        """A digest of the six arrays and the class names. The file's name plays no part.
+
+        The arrays can be changed in place, so each use reads them all again.
+        """
         xs = (self.x_train, self.x_test, self.x_validation)
         ys = (self.y_train, self.y_test, self.y_validation)
         return digest(*xs, *ys, np.array(self.class_names, str))

@@ -180,6 +180,17 @@ def test_the_fingerprint_follows_the_content():
     assert len({other.fingerprint for other in [data, *others]}) == 5
 
 
+@pytest.mark.parametrize("name", ["x_train", "y_train", "x_test", "y_validation"])
+def test_the_fingerprint_notices_a_change_in_place(name):
+    data = from_arrays(X, LABELS, validation=0.2)
+    before, array = data.fingerprint, getattr(data, name)
+    original = array.copy()
+    array[0] += 1
+    assert data.fingerprint != before
+    array[:] = original
+    assert data.fingerprint == before
+
+
 @given(st.sampled_from(["numbers", "images", "table"]), st.booleans(), st.booleans())
 def test_state_survives_json(kind, regression, scale):
     table = pd.DataFrame({"a": X[:, 0], "b": ["x", "y", "z"] * 20})
