@@ -4,7 +4,7 @@ from .arrays import from_arrays
 from .dataset import Dataset
 from .errors import DataError
 from .linear import LinearProblem, linear_problem
-from .loading import load
+from .load import load
 from .named import NAMES
 from .predictions import write_predictions
 from .preprocessing import Preprocessing

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .building import Examples, Settings, build
+from .columns import Table
 from .dataset import Dataset
 from .errors import DataError, listed
 from .files import read_npz
-from .preprocessing import as_array
-from .table import Table
-from .targets import target_column
+from .preprocessing import as_array, target_column
 
 
 def from_arrays(
@@ -77,7 +76,7 @@ def _examples(x: Any, y: ArrayLike, y_name: str, like: Examples | None = None) -
     else:
         is_table = hasattr(x, "columns") or (x.ndim == 2 and x.dtype.kind in "OU")
     if is_table:
-        from .reading import table_in_memory
+        from .tables import table_in_memory
 
         x = table_in_memory(x, like.x.kinds if like and isinstance(like.x, Table) else None)
     as_array(y)  # Refuses ragged rows.

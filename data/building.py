@@ -6,14 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .columns import UNSEEN, Column, Table, by_position
 from .dataset import Dataset
 from .errors import DataError, counted, listed
-from .features import Feature, FeatureMatrix, fit_features
-from .preprocessing import Preprocessing, as_matrix
-from .scaling import Matrix, Scaler, float_type
+from .preprocessing import (
+    CLASSIFICATION,
+    TASKS,
+    Feature,
+    FeatureMatrix,
+    Matrix,
+    Preprocessing,
+    Scaler,
+    as_labels,
+    as_matrix,
+    choose_task,
+    fit_features,
+    float_type,
+)
 from .splits import check_fraction, split_indices
-from .table import UNSEEN, Column, Table, by_position
-from .targets import CLASSIFICATION, TASKS, as_labels, choose_task
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .errors import DataError
-from .scaling import float_type
+from .preprocessing import float_type
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,9 @@
-"""Make data/mnist_sample.npz again: python tests/data/make_mnist_sample.py"""
+"""Make data/named/mnist_sample.npz again: python tests/data/make_mnist_sample.py"""
 
 import numpy as np
 
 from voptim.data import load
-from voptim.data.named import SAMPLE_PATH
+from voptim.data.named.sets import SAMPLE_PATH
 
 
 def draw_sample():

@@ -17,7 +17,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voptim.data import NAMES, DataError, archives, cache, download, load, named
+from voptim.data import NAMES, DataError, load
+from voptim.data.named import archives, cache, download, sets
 
 RNG = np.random.default_rng(0)
 IMAGES = RNG.integers(0, 256, (20, 3, 3), np.uint8)
@@ -85,8 +86,8 @@ def server(monkeypatch):
         server.fault, server.requests, server.finished = None, 0, threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         site = f"http://127.0.0.1:{server.server_port}/"
-        tiny = dataclasses.replace(named.SOURCES["mnist"], site=site, sha256=checksums(FILES))
-        monkeypatch.setitem(named.SOURCES, "mnist", tiny)
+        tiny = dataclasses.replace(sets.SOURCES["mnist"], site=site, sha256=checksums(FILES))
+        monkeypatch.setitem(sets.SOURCES, "mnist", tiny)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield server
         server.finished.set()
@@ -108,7 +109,7 @@ def assert_is_tiny(data):
 
 def test_the_sample_is_small_balanced_and_learnable():
     data = load()
-    assert named.SAMPLE_PATH.stat().st_size < 2e6
+    assert sets.SAMPLE_PATH.stat().st_size < 2e6
     assert np.bincount(data.y_train).tolist() == [800] * 10
     assert np.bincount(data.y_test).tolist() == [200] * 10
     assert np.abs(data.x_train.mean(axis=0)).max() < 1e-4
@@ -153,7 +154,7 @@ def test_a_bad_download_says_where_to_put_the_files(server, fault, monkeypatch, 
         deaf.bind(("127.0.0.1", 0))
         if fault == "offline":
             site = f"http://127.0.0.1:{deaf.getsockname()[1]}/"
-            named.SOURCES["mnist"] = dataclasses.replace(named.SOURCES["mnist"], site=site)
+            sets.SOURCES["mnist"] = dataclasses.replace(sets.SOURCES["mnist"], site=site)
         with pytest.raises(DataError, match="DIR/mnist and pass --data-dir") as caught:
             load("mnist", progress=False)
     assert all(name in str(caught.value) for name in FILES)
@@ -251,11 +252,11 @@ def test_cifar_members_are_verified(tmp_path):
     check()
 
 
-@pytest.mark.parametrize("name", named.SOURCES)
+@pytest.mark.parametrize("name", sets.SOURCES)
 def test_addresses_and_checksums_are_those_of_tensorflow_datasets(name):
     from tensorflow_datasets.core.download import checksums as records
 
-    source, known = named.SOURCES[name], records.get_all_url_infos()
+    source, known = sets.SOURCES[name], records.get_all_url_infos()
     for url, file in zip(source.urls, source.files, strict=True):
         assert url in known
         assert name == "cifar10" or known[url].checksum == source.sha256[file]
@@ -284,5 +285,5 @@ def test_the_real_mnist_needs_no_heavy_import_and_gives_the_sample(real_archives
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"tensorflow_datasets", "pandas"} & set(modules)
     script = runpy.run_path(str(Path(__file__).with_name("make_mnist_sample.py")))
-    with np.load(named.SAMPLE_PATH) as shipped:
+    with np.load(sets.SAMPLE_PATH) as shipped:
         np.testing.assert_equal(script["draw_sample"](), dict(shipped))

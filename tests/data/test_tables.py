@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voptim.data import DataError, delimited, files, frames, load
+from voptim.data import DataError, files, load
+from voptim.data.tables import delimited, frames
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(

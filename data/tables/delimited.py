@@ -14,11 +14,11 @@ import clevercsv
 import numpy as np
 import pandas as pd
 
-from .errors import DataError, counted
-from .files import ReaderOptions, reading
+from ..errors import DataError, counted
+from ..files import ReaderOptions, reading
+from ..threads import in_threads
 from .grid import SAMPLE_ROWS, Grid, Row, find_header, refusing_totals
 from .spelling import NO_VALUE, could_be_number, decimal_mark, reads_two_ways
-from .threads import in_threads
 
 HEAD_CHARACTERS = 2**17
 BLOCK_CHARACTERS = 2**22

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .columns import ColumnReader
-from .errors import DataError, listed
-from .files import ReaderOptions
+from ..columns import Kind, Table, name_key
+from ..errors import DataError, listed
+from ..files import ReaderOptions
+from ..limits import MAX_CLASSES, require_memory
 from .frames import open_in_memory, open_parquet, open_workbook
 from .grid import Grid
-from .limits import MAX_CLASSES, require_memory
-from .table import Kind, Table, name_key
+from .kinds import ColumnReader
 
 _PREVIEW_ROWS = 2 * MAX_CLASSES
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from .errors import DataError, counted, listed
+from ..errors import DataError, counted, listed
 from .spelling import as_text, could_be_number, means_no_value
 
 SAMPLE_ROWS = 200

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .errors import DataError, counted, listed
-from .limits import MAX_CATEGORIES, looks_like_ids
-from .table import UNSEEN, Kind, Table, name_key
+from ..columns import UNSEEN, Kind, Table, name_key
+from ..errors import DataError, counted, listed
+from ..limits import MAX_CATEGORIES, looks_like_ids
 
 
 @dataclass(frozen=True)

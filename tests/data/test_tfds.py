@@ -3,7 +3,8 @@ import pytest
 import tensorflow_datasets as tfds
 from PIL import Image
 
-from voptim.data import DataError, cache, load
+from voptim.data import DataError, load
+from voptim.data.named import cache
 
 
 class VoptimShades(tfds.core.GeneratorBasedBuilder):

@@ -64,7 +64,7 @@ def load(
         folder = Path(data_dir).expanduser() if data_dir else None
         if name:
             return load_named(name, folder, progress, settings)
-        from .catalogue import load_tfds
+        from .named import load_tfds
 
         return load_tfds(source.removeprefix("tfds:"), folder, progress, settings)
 
@@ -81,7 +81,7 @@ def load(
     if is_npz(path):
         _refuse_options(source, for_tables)
         return load_npz(path, test_path, settings)
-    from .tables import load_table
+    from .examples import load_table
 
     return load_table(
         path, test_path, target, _names(ignore), _names(categorical), options, settings

@@ -11,11 +11,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .errors import DataError, counted
+from ..columns import Kind, Table
+from ..errors import DataError, counted
+from ..files import ReaderOptions, checked_file, is_npz, read_npz
 from .features import Feature, FeatureMatrix
-from .files import ReaderOptions, checked_file, is_npz, read_npz
 from .scaling import Matrix, Scaler, float_type
-from .table import Kind, Table
 
 Report = Callable[[str], object]
 FORMAT = 1
@@ -51,7 +51,7 @@ class Preprocessing:
         `report` hears of each cell that had to be filled and each category that is new.
         """
         if self.features and not isinstance(raw, Table):
-            from .reading import table_in_memory
+            from ..tables import table_in_memory
 
             raw = table_in_memory(raw, self.kinds)
         notes = list(raw.notes) if isinstance(raw, Table) else []
@@ -71,7 +71,7 @@ class Preprocessing:
         if is_npz(path):
             reader.check(path)
             return self.transform(_examples_to_predict(path, report), report=report)
-        from .reading import read_known_columns, read_numbers
+        from ..tables import read_known_columns, read_numbers
 
         if not self.features:
             return self.transform(read_numbers(path, reader, report), report=report)

@@ -7,16 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from .building import Examples, Settings, build
+from .columns import Kind, Table, name_key
 from .dataset import Dataset
 from .errors import DataError, listed
-from .features import fit_features
 from .files import ReaderOptions
-from .grid import Grid
 from .limits import require_memory
-from .reading import open_grid, positions, read_columns, read_known_columns
-from .spelling import as_text
-from .table import Kind, Table, name_key
-from .targets import REGRESSION, choose_task
+from .preprocessing import REGRESSION, choose_task, fit_features
+from .tables import Grid, as_text, open_grid, positions, read_columns, read_known_columns
 
 _TARGET_NAMES = ("target", "label", "class", "y")
 _CODE = re.compile(r"0\d+|\d{16,}")  # As a number it would lose its zeros or its last digits.

@@ -7,9 +7,9 @@ from typing import Protocol, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .errors import DataError
-from .limits import require_memory
-from .threads import in_threads
+from ..errors import DataError
+from ..limits import require_memory
+from ..threads import in_threads
 
 
 class Matrix(Protocol):

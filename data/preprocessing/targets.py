@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .errors import DataError, listed
-from .limits import MAX_CLASSES, looks_like_ids
-from .table import EMPTY, Column
+from ..columns import EMPTY, Column
+from ..errors import DataError, listed
+from ..limits import MAX_CLASSES, looks_like_ids
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 FEW_VALUES = 20

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from .building import Examples, Settings, build
+from ..building import Examples, Settings, build
+from ..columns import Column
+from ..dataset import Dataset
+from ..errors import DataError, listed
+from ..limits import require_memory
 from .cache import cache_folder
-from .dataset import Dataset
 from .download import SILENCE_SECONDS, impatient
-from .errors import DataError, listed
-from .limits import require_memory
-from .named import SOURCES, load_named
-from .table import Column
+from .sets import SOURCES, load_named
 
 # name/config:version. A "namespace:name" would send the library to a remote index of code.
 _NAME = re.compile(r"(\w+)(/[\w.-]+)?(:\d+\.[\d*]+\.[\d*]+)?")

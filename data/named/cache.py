@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ..dataset import digest
+from ..files import reading
 from .archives import IDX_FILES, Arrays
-from .dataset import digest
-from .files import reading
 
 
 def cache_folder() -> Path:

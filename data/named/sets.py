@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..building import Examples, Settings, build
+from ..columns import Column
+from ..dataset import Dataset
+from ..errors import DataError
+from ..files import read_npz
 from .archives import CIFAR_FILE, IDX_FILES, Arrays, read_cifar_set, read_idx_set
-from .building import Examples, Settings, build
 from .cache import cache_path, read_cache, write_cache
-from .dataset import Dataset
-from .errors import DataError
-from .files import read_npz
-from .table import Column
 
 _MNIST_SHA256 = {
     "t10k-images-idx3-ubyte.gz": (

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .errors import DataError, listed
-from .files import ReaderOptions, reading, unzipped_size
+from ..columns import fold
+from ..errors import DataError, listed
+from ..files import ReaderOptions, reading, unzipped_size
+from ..limits import MAX_WORKBOOK_BYTES, require_memory
 from .grid import SAMPLE_ROWS, Grid, Row, find_header, numbered_names, refusing_totals
-from .limits import MAX_WORKBOOK_BYTES, require_memory
 from .spelling import decimal_mark
-from .table import fold
 
 
 def open_workbook(path: Path, options: ReaderOptions) -> Grid:

@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from .errors import DataError, listed
-from .files import reading
+from ..errors import DataError, listed
+from ..files import reading
 
 Arrays = dict[str, np.ndarray]  # x_train, y_train, x_test and y_test, all uint8.
 
