@@ -2,14 +2,19 @@
 
 import contextlib
 import hashlib
+import pickle
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import ir
 from numba import extending
 from numba.core import cgutils, types
 from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
+from numba.core.serialize import dumps
 
 # Untyped, since compiled code calls an intrinsic without its first argument.
 intrinsic: Any = extending.intrinsic
@@ -18,6 +23,7 @@ intrinsic: Any = extending.intrinsic
 _FLAGS: Any = {"error_model": "numpy", "fastmath": {"contract"}}
 _FLAGS |= {"_nrt": False, "no_cfunc_wrapper": True}  # Nothing here allocates or counts references.
 _compile_seconds = {}  # Its keys own the machine code, in which a helper may still be spinning.
+_SEAL_BYTES = 32
 _MACHINERY = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
@@ -35,16 +41,29 @@ def renamed(function: Any, key: Any) -> Any:
 
 
 class _DiskCache(FunctionCache):
-    """A damaged file or a full disk costs a compilation, not the run."""
+    """One checksummed file a function. Damage or a full disk costs a compilation, not the run."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # The base class first loads numba's whole library, which finished code has no use for.
-        with contextlib.suppress(Exception):
-            return self._load_overload(sig, target_context)
+        with contextlib.suppress(OSError):
+            content = self._file().read_bytes()
+            seal, code = content[:_SEAL_BYTES], content[_SEAL_BYTES:]
+            if seal == self._seal(code, target_context.codegen()):
+                return self._impl.rebuild(target_context, pickle.loads(code))
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(Exception):
-            super().save_overload(sig, data)
+        if self._impl.check_cachable(data):
+            code = dumps(self._impl.reduce(data))
+            with contextlib.suppress(OSError):  # A torn write fails its seal, like any damage.
+                self._file().write_bytes(self._seal(code, data.codegen) + code)
+
+    def _file(self) -> Path:
+        return Path(self.cache_path, f"{self._impl.filename_base}.nbc")
+
+    def _seal(self, code: bytes, codegen: Any) -> bytes:
+        """Also differs for another numba, another CPU or an edit to the function's file."""
+        origin = numba.__version__, self._impl.locator.get_source_stamp()
+        return hashlib.sha256(repr((origin, codegen.magic_tuple())).encode() + code).digest()
 
 
 def inner(function: Any, **flags: Any) -> Any:
@@ -52,22 +71,35 @@ def inner(function: Any, **flags: Any) -> Any:
     return numba.njit(**_FLAGS | flags | {"no_cpython_wrapper": True})(function)
 
 
-def compiled(function: Any, signature: tuple[Any, ...], key: str | None = "") -> Any:
-    """Compile a function for Python to call, with `Borrowed` arrays and numbers.
+def compiled(function: Any, signature: tuple[Any, ...], key: str = "", **flags: Any) -> Any:
+    """Compile a function for Python to call.
 
-    numba watches only the function's own file, and we add this folder. `key` describes whatever
-    else goes into the code, and None turns the disk cache off. Each signature gets its own file,
-    since processes that add to one file at once can swap each other's code.
+    The cache notices edits to the function's own file and to this folder. `key` describes whatever
+    else goes into the code.
     """
+    function = renamed(function, (key, signature, flags))
+    compiler: Any = numba.njit(**_FLAGS | flags)(function)
+    with _compiling(compiler, function):
+        return compiler.compile(signature)
+
+
+def address_of(function: Any, signature: Any, key: str = "", **flags: Any) -> int:
+    """Compile a function for compiled code to call by its address, as a C function."""
+    function = renamed(function, (key, signature, flags))
+    options = _FLAGS | flags | {"no_cfunc_wrapper": False}
+    compiler: Any = CFunc(function, (signature.args, signature.return_type), {}, options)
+    with _compiling(compiler, function):
+        compiler.compile()
+    return compiler.address
+
+
+@contextlib.contextmanager
+def _compiling(compiler: Any, function: Any) -> Iterator[None]:
     started = time.perf_counter()
-    function = renamed(function, (key, signature))
-    compiler: Any = numba.njit(**_FLAGS)(function)
-    if key is not None:
-        with contextlib.suppress(RuntimeError):  # No folder is writable.
-            compiler._cache = _DiskCache(function)
-    entry = compiler.compile(signature)
+    with contextlib.suppress(RuntimeError):  # No folder is writable.
+        compiler._cache = _DiskCache(function)
+    yield
     _compile_seconds[compiler] = time.perf_counter() - started
-    return entry
 
 
 def working_clock() -> float:
@@ -103,3 +135,46 @@ def stack_buffer(size: int) -> Any:
         return types.CPointer(element)(like), codegen
 
     return allocate
+
+
+def pointer_to(element: Any) -> Any:
+    """Make an intrinsic that reads a whole number as the address of elements of this type."""
+    kind = types.CPointer(element)
+
+    @intrinsic
+    def convert(_: Any, address: Any) -> Any:
+        def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            return builder.inttoptr(args[0], context.get_value_type(kind))
+
+        return kind(types.int64), codegen
+
+    return convert
+
+
+def record_at(dtype: Any) -> Any:
+    """Make an intrinsic `(address, index)` that gives a row of a NumPy array of this dtype."""
+    kind = numba.from_dtype(dtype)
+
+    @intrinsic
+    def row(_: Any, address: Any, index: Any) -> Any:
+        def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            return builder.gep(builder.inttoptr(args[0], context.get_value_type(kind)), [args[1]])
+
+        return kind(types.int64, types.int64), codegen
+
+    return row
+
+
+def caller(signature: Any) -> Any:
+    """Make an intrinsic `(address, arguments)` that calls what `address_of` has compiled."""
+
+    @intrinsic
+    def call(_: Any, address: Any, arguments: Any) -> Any:
+        def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            result, *given = map(context.get_value_type, (signature.return_type, *signature.args))
+            function = builder.inttoptr(args[0], ir.FunctionType(result, given).as_pointer())
+            return builder.call(function, cgutils.unpack_tuple(builder, args[1]))
+
+        return signature.return_type(types.int64, types.Tuple(signature.args)), codegen
+
+    return call

@@ -150,7 +150,7 @@ class Loop:
         )
         scope = _SCOPE | {"rule": self.rule, "dtype": dtype.type, "tiny": np.finfo(dtype).tiny}
         exec(compile(source, __file__, "exec"), scope)  # This file's name gives numba a cache.
-        key = self.key and self.key + source
+        key = (self.key or str(id(self))) + source
         scope["run"] = parallel(renamed(scope["body"], key))
         forms = [Form(written=self.updates and i != 1, optional=i in absent) for i in range(count)]
         signature = (*[Borrowed(form, dtype) for form in forms], *[types.float64] * scalars)

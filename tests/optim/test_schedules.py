@@ -56,7 +56,7 @@ def test_the_first_step_reads_step_zero(schedule, expected):
 
 
 def test_every_schedule_is_tested():
-    built_in = {cls for cls in s.Schedule.__subclasses__() if cls.__module__ == s.__name__}
+    built_in = {cls for cls in s.Schedule.__subclasses__() if cls in vars(s).values()}
     assert {type(schedule) for schedule, _ in VALUES} == built_in - {s.ReduceOnPlateau}
 
 
