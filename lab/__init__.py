@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .checker import check_optimizer
+    from .experiments import plot_paths
     from .experiments.comparison import compare
     from .experiments.model import Model, fit, predict
     from .experiments.search import Range
-    from .reports.surfaces import plot_paths
-    from .results.results import Results
+    from .reports import Results
 
 _HOMES = {
     "check_optimizer": "checker",
@@ -17,8 +17,8 @@ _HOMES = {
     "Model": "experiments.model",
     "fit": "experiments.model",
     "predict": "experiments.model",
-    "plot_paths": "reports.surfaces",
-    "Results": "results.results",
+    "plot_paths": "experiments",
+    "Results": "reports",
     "Range": "experiments.search",
 }
 __all__ = [

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 from ...optim.core import Count, checked
-from ..results.results import Results
+from ..reports import Results
 from ..user_code import LAB_OPTIMIZERS, OptimizerSpec, resolve_optimizers, share_out, with_options
 from .experiment import Experiment
 from .jobs import Job, Record

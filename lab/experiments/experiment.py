@@ -15,7 +15,7 @@ from ...data import Dataset
 from ...nets import DeepNet
 from ...optim import VOptimizer, builtin_optimizers
 from ...optim.core import Whole, checked, to_plain
-from ..results.results import Results
+from ..reports import Results
 from ..user_code import OptimizerSpec
 from .folder import Folder, open_folder
 from .jobs import Job, Record

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...data import Preprocessing
 from ...nets import DeepNet, Diverged, load_net, read_checkpoint
-from ..results.results import Results
+from ..reports import Results
 from ..user_code import from_file, resolve_optimizer, with_options
 from .experiment import Experiment
 from .options import Data, LearningRate, Options, Out, Resume, Seed

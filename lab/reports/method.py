@@ -1,30 +1,32 @@
 """The method of an experiment, in sentences made from its config."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..results.intervals import CONFIDENCE, pair_count
-from ..results.ranking import runs_of
+from ..results import (
+    CONFIDENCE,
+    Config,
+    Records,
+    pair_count,
+    runs_of,
+)
 from .tables import spell
 
-if TYPE_CHECKING:
-    from ..results.results import Results
 
-
-def method(results: "Results") -> list[str]:
+def method(records: Records) -> list[str]:
     """Paragraphs."""
-    search = [_search(results)] if results.config["tune"] else []
-    return [_training(results.config), *search, _runs(results), _statistics(results)]
+    search = [_search(records)] if records.config["tune"] else []
+    return [_training(records.config), *search, _runs(records), _statistics(records)]
 
 
-def settings_by_optimizer(results: "Results") -> dict[str, list[str]]:
+def settings_by_optimizer(records: Records) -> dict[str, list[str]]:
     """What each optimizer ran with, and what was searched for it."""
     described = {}
-    for label in results.config["optimizers"]:
-        lines = [spell(run["options"]) for run in runs_of(label, results.runs)[:1]]
-        if trials := runs_of(label, results.trials):
-            space = results.config.get("space", {}).get(label, {})
+    for label in records.config["optimizers"]:
+        lines = [spell(run["options"]) for run in runs_of(label, records.runs)[:1]]
+        if trials := runs_of(label, records.trials):
+            space = records.config.get("space", {}).get(label, {})
             spans = "; ".join(f"{name} {_span(values)}" for name, values in space.items())
-            extended = results.search.get(label, {}).get("extended", 0)
+            extended = records.search.get(label, {}).get("extended", 0)
             lines.append(
                 f"Searched {spans or 'the rate'}. Trials: {len(trials)}, of which {extended} went "
                 f"past the edge and {sum(bool(trial['diverged']) for trial in trials)} diverged."
@@ -39,7 +41,7 @@ def _span(values: Any) -> str:
     return f"from {values['low']:g} to {values['high']:g}" + " on a log scale" * values["log"]
 
 
-def _training(config: dict[str, Any]) -> str:
+def _training(config: Config) -> str:
     net, patience = config["net"], config.get("patience")
     rows = ", ".join(f"{count:,} {name}" for name, count in config["rows"].items() if count)
     widths = "–".join(str(w["class"] if isinstance(w, dict) else w) for w in net["widths"])
@@ -62,14 +64,14 @@ def _training(config: dict[str, Any]) -> str:
     return text + "."
 
 
-def _search(results: "Results") -> str:
-    seeds = ", ".join(map(str, sorted({trial["seed"] for trial in results.trials})))
+def _search(records: Records) -> str:
+    seeds = ", ".join(map(str, sorted({trial["seed"] for trial in records.trials})))
     text = (
-        f"Each optimizer had a budget of {results.config['budget']} trials, on seed {seeds}. The "
+        f"Each optimizer had a budget of {records.config['budget']} trials, on seed {seeds}. The "
         "lowest validation loss won, and no trial saw the test set. The winner, and the untuned "
         "settings for comparison, were then run on fresh seeds."
     )
-    if extended := sum(each["extended"] for each in results.search.values()):
+    if extended := sum(each["extended"] for each in records.search.values()):
         text += (
             " Where the best rate was at the edge of its range, the search went further: "
             f"{_count(extended, 'extra trial')} in all."
@@ -77,8 +79,8 @@ def _search(results: "Results") -> str:
     return text
 
 
-def _runs(results: "Results") -> str:
-    first, count = results.config["seed"], results.config["seeds"]
+def _runs(records: Records) -> str:
+    first, count = records.config["seed"], records.config["seeds"]
     seeds = f"seed {first}" if count == 1 else f"seeds {first} to {first + count - 1}"
     return (
         f"The reported runs use {seeds}. Within a seed, every optimizer starts from the same "
@@ -87,9 +89,9 @@ def _runs(results: "Results") -> str:
     )
 
 
-def _statistics(results: "Results") -> str:
-    count, pairs = results.config["seeds"], pair_count(len(results.config["optimizers"]))
-    text = f"Optimizers rank by fewest diverged runs, then by mean {results.split} loss."
+def _statistics(records: Records) -> str:
+    count, pairs = records.config["seeds"], pair_count(len(records.config["optimizers"]))
+    text = f"Optimizers rank by fewest diverged runs, then by mean {records.split} loss."
     if count == 1:
         return f"{text} With one seed, no interval is possible."
     if not pairs:

@@ -5,16 +5,21 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import mean
-from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from ..results.ranking import NO_SETTING, Run, divergences, final, finished, runs_of
-from .curves import Curve, draw_curves
-from .ranking import draw_differences, draw_ranking
-
-if TYPE_CHECKING:
-    from ..results.results import Results
+from ..results import (
+    Records,
+    Run,
+    Verdict,
+    divergences,
+    final,
+    finished,
+    rank,
+    runs_of,
+)
+from .dot_plots import draw_differences, draw_ranking
+from .line_plots import Curve, draw_curves
 
 DPI = 120
 
@@ -26,32 +31,32 @@ class Picture:
     png: bytes
 
 
-def pictures(results: "Results") -> list[Picture]:
+def pictures(records: Records) -> list[Picture]:
     drawn = []
-    for name, caption, figure in figures(results):
+    for name, caption, figure in figures(records):
         png = io.BytesIO()
         figure.savefig(png, format="png", dpi=DPI)
         drawn.append(Picture(f"{name}.png", caption, png.getvalue()))
     return drawn
 
 
-def figures(results: "Results") -> Iterator[tuple[str, str, Figure]]:
+def figures(records: Records) -> Iterator[tuple[str, str, Figure]]:
     """Each plot that has something to show, with its name and caption."""
-    config, rows, split = results.config, results.summary(), results.split
+    config, rows, split = records.config, rank(records), records.split
     labels = [row["optimizer"] for row in rows]
     bands = " Lines are means over seeds, and bands run from the lowest seed to the highest."
     bands *= config["seeds"] > 1
 
     def curves(key: str, across: str) -> Figure:
-        lines = [_progress(each, runs_of(each, results.runs), key, across) for each in labels]
+        lines = [_progress(each, runs_of(each, records.runs), key, across) for each in labels]
         return draw_curves(lines, config["optimizers"], across, key.replace("_", " "))
 
-    if not results.is_plain and finished(results.runs):
+    if not records.is_plain and finished(records.runs):
         arrows = " An arrowhead marks a value beyond the scale."
-        yield "ranking", f"Final {split} loss, best first.{arrows}", draw_ranking(results, rows)
+        yield "ranking", f"Final {split} loss, best first.{arrows}", draw_ranking(records, rows)
         if any(row["difference_high"] is not None for row in rows):
             caption = f"An interval that crosses zero shows no clear difference.{arrows}"
-            yield "differences", caption, draw_differences(results, rows)
+            yield "differences", caption, draw_differences(records, rows)
     yield "loss", f"Loss on the whole training set.{bands}", curves("train_loss", "epoch")
     if config["task"] == "classification":
         yield (
@@ -61,12 +66,12 @@ def figures(results: "Results") -> Iterator[tuple[str, str, Figure]]:
         )
     elif split != "train":
         yield f"{split}_loss", f"Loss on the {split} set.{bands}", curves(f"{split}_loss", "epoch")
-    if not results.is_plain:
+    if not records.is_plain:
         caption = f"Training loss against the time spent on steps.{bands}"
         yield "time", caption, curves("train_loss", "seconds")
-    if results.trials:
+    if records.trials:
         caption = "The search. A ring marks the winner, and a cross a trial that diverged."
-        lines = [_search(each, runs_of(each, results.trials)) for each in labels]
+        lines = [_search(each, runs_of(each, records.trials)) for each in labels]
         yield (
             "rates",
             caption,
@@ -93,7 +98,7 @@ def _progress(label: str, runs: Sequence[Run], key: str, across: str) -> Curve:
     if len(shown) > 1 and means:
         curve.band = _by_epoch(min, histories), _by_epoch(max, histories)
     if not runs:
-        curve.note = NO_SETTING
+        curve.note = Verdict.NO_SETTING
     elif len(done) < len(runs):
         curve.note = divergences(len(runs) - len(done), len(runs))
     return curve
@@ -115,7 +120,7 @@ def _search(label: str, trials: Sequence[Run]) -> Curve:
         label,
         [rate for rate, _ in points],
         [loss for _, loss in points],
-        note="" if points else NO_SETTING,
+        note="" if points else Verdict.NO_SETTING,
         failures=[trial["learning_rate"] for trial in trials if trial["diverged"]],
         chosen=min(points, key=lambda point: point[1], default=None),
         joined=all(each == others[0] for each in others),

@@ -4,13 +4,19 @@ import math
 import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..results.intervals import CONFIDENCE, pair_count
-from ..results.ranking import TARGET_SLACK, UNCLEAR, Row, divergences, runs_of
-
-if TYPE_CHECKING:
-    from ..results.results import Results
+from ..results import (
+    CONFIDENCE,
+    TARGET_SLACK,
+    Records,
+    Row,
+    Verdict,
+    divergences,
+    pair_count,
+    rank,
+    runs_of,
+)
 
 WIDTH = 110
 NOTHING = "-"
@@ -51,52 +57,54 @@ def spell(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in settings.items())
 
 
-def tables(results: "Results", full: bool = False) -> list[Table]:
+def tables(records: Records, full: bool = False) -> list[Table]:
     """One seed with no search gets the lab's short table, unless `full`."""
-    rows = results.summary()
-    if full or not results.is_plain:
-        return [_ranking(results, rows), _speed(results, rows)]
-    has_target = results.config.get("target_loss") is not None
-    return [_plain(results, rows)] + [_speed(results, rows)] * has_target
+    rows = rank(records)
+    if full or not records.is_plain:
+        return [_ranking(records, rows), _speed(records, rows)]
+    has_target = records.config.get("target_loss") is not None
+    return [_plain(records, rows)] + [_speed(records, rows)] * has_target
 
 
-def _plain(results: "Results", rows: list[Row]) -> Table:
-    rows = sorted(rows, key=lambda row: results.config["optimizers"].index(row["optimizer"]))
+def _plain(records: Records, rows: list[Row]) -> Table:
+    rows = sorted(rows, key=lambda row: records.config["optimizers"].index(row["optimizer"]))
     columns = _names(rows) | {"rate": _rates(rows), "train loss": _losses(rows, "train_loss")}
-    columns |= _scores(results, rows) | {"seconds": _cells(rows, "seconds", _seconds)}
-    notes = _faults(results, rows)
+    columns |= _scores(records, rows) | {"seconds": _cells(rows, "seconds", _seconds)}
+    notes = _faults(records, rows)
     if len(rows) > 1:
         notes.append(ONE_SEED)
     return Table("", columns, notes)
 
 
-def _ranking(results: "Results", rows: list[Row]) -> Table:
-    config, loss = results.config, f"{results.split}_loss"
+def _ranking(records: Records, rows: list[Row]) -> Table:
+    config, loss = records.config, f"{records.split}_loss"
     columns = {"#": _cells(rows, "rank", str)} | _names(rows) | {"rate": _rates(rows)}
-    columns |= _scores(results, rows)
+    columns |= _scores(records, rows)
     notes = []
     if config["tune"]:
         columns["untuned"] = [_untuned(row, loss, config["seeds"]) for row in rows]
-        notes.append(f"untuned: the mean {results.split} loss at the settings before the search.")
+        notes.append(f"untuned: the mean {records.split} loss at the settings before the search.")
     columns["behind by"] = [_difference(row) for row in rows]
     columns["verdict"] = _cells(rows, "verdict", str)
     if config["seeds"] == 1:
-        title = f"Ranking by {results.split} loss, on one seed"
+        title = f"Ranking by {records.split} loss, on one seed"
         notes.append(ONE_SEED)
     else:
-        title = f"Ranking by {results.split} loss: mean ± standard deviation over "
+        title = f"Ranking by {records.split} loss: mean ± standard deviation over "
         title += f"{config['seeds']} seeds"
         if pairs := pair_count(len(rows)):
             notes.append(
                 f"behind by: the loss minus the leader's, ± a {CONFIDENCE:.0%} paired t-interval"
                 + (f", Bonferroni-corrected for all {pairs} pairs." if pairs > 1 else ".")
             )
-    if UNCLEAR in columns["verdict"]:
-        notes.append(f"{UNCLEAR}: these seeds cannot tell. More seeds narrow the intervals.")
-    return Table(title, columns, notes + _searches(results, rows) + _faults(results, rows))
+    if Verdict.UNCLEAR in columns["verdict"]:
+        notes.append(
+            f"{Verdict.UNCLEAR}: these seeds cannot tell. More narrow the intervals."
+        )
+    return Table(title, columns, notes + _searches(records, rows) + _faults(records, rows))
 
 
-def _speed(results: "Results", rows: list[Row]) -> Table:
+def _speed(records: Records, rows: list[Row]) -> Table:
     columns = _names(rows) | {
         "train loss": _losses(rows, "train_loss"),
         "seconds": _cells(rows, "seconds", _seconds),
@@ -107,10 +115,10 @@ def _speed(results: "Results", rows: list[Row]) -> Table:
     if (target := rows[0]["target_loss"]) is None:
         return Table("No run finished, so there is no target loss", columns, [])
     title = f"Speed to a training loss of {target:g}"
-    if results.config.get("target_loss") is None:
+    if records.config.get("target_loss") is None:
         title += f" ({TARGET_SLACK:.0%} above the runs' median final loss)"
     note = "Checked after each epoch; a diverged run is a miss."
-    if results.config["seeds"] > 1:
+    if records.config["seeds"] > 1:
         note += " Medians over all seeds, if most got there."
     return Table(title, columns, [note])
 
@@ -124,8 +132,8 @@ def _rates(rows: list[Row]) -> list[str]:
     return ["*" * bool(r.get("at_edge")) + rate for r, rate in zip(rows, rates, strict=True)]
 
 
-def _scores(results: "Results", rows: list[Row]) -> dict[str, list[str]]:
-    split = results.split
+def _scores(records: Records, rows: list[Row]) -> dict[str, list[str]]:
+    split = records.split
     columns = {f"{split} loss": _losses(rows, f"{split}_loss")}
     if (key := f"{split}_accuracy") in rows[0]:
         columns[f"{split} accuracy"] = [
@@ -170,10 +178,10 @@ def _seconds(value: float) -> str:
     return f"{value:.3f}" if value < 1 else f"{value:,.2f}"
 
 
-def _searches(results: "Results", rows: list[Row]) -> list[str]:
+def _searches(records: Records, rows: list[Row]) -> list[str]:
     notes = []
     for row in rows:
-        best = results.search.get(row["optimizer"], {}).get("best") or {}
+        best = records.search.get(row["optimizer"], {}).get("best") or {}
         if others := {name: value for name, value in best.items() if name != "learning_rate"}:
             notes.append(f"{row['optimizer']} was tuned to {spell(others)}.")
     if edges := [f"{row['optimizer']} ({row['at_edge']})" for row in rows if row.get("at_edge")]:
@@ -183,11 +191,11 @@ def _searches(results: "Results", rows: list[Row]) -> list[str]:
     return notes
 
 
-def _faults(results: "Results", rows: list[Row]) -> list[str]:
+def _faults(records: Records, rows: list[Row]) -> list[str]:
     notes = []
     for row in rows:
         label, seeds = row["optimizer"], row["seeds"]
-        if failed := [run for run in runs_of(label, results.runs) if run["diverged"]]:
+        if failed := [run for run in runs_of(label, records.runs) if run["diverged"]]:
             lead = f"{label} {divergences(len(failed), seeds)} seeds. Seed {failed[0]['seed']}"
             notes.append(f"{label if seeds == 1 else lead}: {failed[0]['diverged']}")
     if any(0 < row["diverged"] < row["seeds"] for row in rows):

@@ -1,51 +1,70 @@
 """From runs to a ranking: one row for each optimizer, whether or not it finished."""
 
 import math
-from collections.abc import Mapping, Sequence
-from statistics import mean, median, stdev
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from statistics import mean, median_low, stdev
+from typing import TypedDict
 
 from .intervals import pair_count, paired_interval
-
-if TYPE_CHECKING:
-    from .results import Results
-
-Run = Mapping[str, Any]
-Row = dict[str, Any]
-LEADER, WORSE, UNCLEAR = "leader", "clearly worse", "no clear difference"
-NO_INTERVAL, NO_SETTING = "no interval", "all trials diverged"
-TARGET_SLACK = 0.1
+from .records import Records
+from .runs import Run, evaluations, final, finals, finished, runs_of
+from .target import Speed, speed, target_loss
 
 
-def runs_of(label: str, runs: Sequence[Run]) -> list[Run]:
-    return [run for run in runs if run["optimizer"] == label]
+class Verdict:
+    LEADER = "leader"
+    WORSE = "clearly worse"
+    UNCLEAR = "no clear difference"
+    WORSE_OR_UNLUCKY = "worse or unlucky"
+    NO_INTERVAL = "no interval"
+    NO_SETTING = "all trials diverged"
 
 
-def finished(runs: Sequence[Run]) -> list[Run]:
-    return [run for run in runs if not run["diverged"]]
+class Scores(TypedDict, total=False):
+    """Means and standard deviations over the finished seeds. Only `Records.split` is present."""
+
+    train_loss: float | None
+    train_loss_sd: float | None
+    train_accuracy: float | None
+    train_accuracy_sd: float | None
+    validation_loss: float | None
+    validation_loss_sd: float | None
+    validation_accuracy: float | None
+    validation_accuracy_sd: float | None
+    test_loss: float | None
+    test_loss_sd: float | None
+    test_accuracy: float | None
+    test_accuracy_sd: float | None
 
 
-def final(run: Run, key: str) -> float:
-    """The value after the last epoch or, with early stopping, the best one."""
-    return run["history"][key][(run.get("best_epoch") or 0) - 1]
+class Tuning(TypedDict, total=False):
+    """Only after tuning, which also gives each of the `Scores` as "default_test_loss" and so on."""
+
+    default_learning_rate: float | None
+    default_diverged: int
+    at_edge: str
 
 
-def finals(runs: Sequence[Run], key: str) -> list[float]:
-    return [final(run, key) for run in finished(runs) if key in run["history"]]
+class Row(Scores, Speed, Tuning):
+    rank: int
+    optimizer: str
+    learning_rate: float | None
+    seeds: int
+    diverged: int
+    seconds: float | None
+    steps: float | None
+    evaluations: float | None
+    difference: float | None
+    difference_low: float | None
+    difference_high: float | None
+    verdict: str
+    verdict_about: str
 
 
-def target_loss(results: "Results") -> float | None:
-    """The user's, or else one that most runs reach: a little above their median final loss."""
-    if (given := results.config.get("target_loss")) is not None:
-        return given
-    losses = finals(results.runs, "train_loss")
-    return float(f"{median(losses) * (1 + TARGET_SLACK):.3g}") if losses else None
-
-
-def rank(results: "Results") -> list[Row]:
+def rank(records: Records) -> list[Row]:
     """Best first: by fewest diverged seeds, then by mean loss. Equal rows share a rank."""
-    loss, target = f"{results.split}_loss", target_loss(results)
-    rows = [_row(results, label, target) for label in results.config["optimizers"]]
+    loss, target = f"{records.split}_loss", target_loss(records)
+    rows = [_row(records, label, target) for label in records.config["optimizers"]]
 
     def merit(row: Row) -> tuple[float, float]:
         return (math.inf, 0) if row[loss] is None else (row["diverged"], row[loss])
@@ -54,87 +73,90 @@ def rank(results: "Results") -> list[Row]:
     merits = [merit(row) for row in rows]
     for row in rows:
         row["rank"] = merits.index(merit(row)) + 1
-        row |= _against_leader(results, row, rows[0])
+        _set_verdict(records, row, rows[0])
     return rows
-
-
-def _row(results: "Results", label: str, target: float | None) -> Row:
-    runs, baselines = runs_of(label, results.runs), runs_of(label, results.baselines)
-    row = {
-        "rank": None,
-        "optimizer": label,
-        "learning_rate": runs[0]["learning_rate"] if runs else None,
-        "seeds": len(runs),
-        "diverged": len(runs) - len(finished(runs)),
-    }
-    scores = [f"{results.split}_loss"]
-    scores += [f"{results.split}_accuracy"] * (results.config["task"] == "classification")
-    for key in ["train_loss", *scores]:
-        row |= _spread(key, finals(runs, key))
-    seconds = [run["seconds"][-1] for run in finished(runs)]
-    row["seconds"] = mean(seconds) if seconds else None
-    row |= _to_target(runs, target)
-    if results.config["tune"]:
-        row["default_learning_rate"] = baselines[0]["learning_rate"] if baselines else None
-        row["default_diverged"] = len(baselines) - len(finished(baselines))
-        for key in scores:
-            row |= _spread(f"default_{key}", finals(baselines, key))
-        row["at_edge"] = ", ".join(results.search.get(label, {}).get("at_edge", ()))
-    return row
-
-
-def _spread(name: str, values: Sequence[float]) -> Row:
-    return {
-        name: mean(values) if values else None,
-        f"{name}_sd": stdev(values) if len(values) > 1 else None,
-    }
-
-
-def _to_target(runs: Sequence[Run], target: float | None) -> Row:
-    """Medians in which a miss takes for ever, so that missing cannot make an optimizer faster."""
-    steps, seconds = [], []
-    for run in finished(runs) if target is not None else ():
-        hits = [i for i, loss in enumerate(run["history"]["train_loss"]) if loss <= target]
-        if hits:
-            steps.append(run["history"]["steps"][hits[0]])
-            seconds.append(run["seconds"][hits[0]])
-    misses = [math.inf] * (len(runs) - len(steps))
-    mostly_reached = len(steps) > len(misses)
-    return {
-        "target_loss": target,
-        "reached_target": len(steps),
-        "steps_to_target": median(steps + misses) if mostly_reached else None,
-        "seconds_to_target": median(seconds + misses) if mostly_reached else None,
-    }
-
-
-def _against_leader(results: "Results", row: Row, leader: Row) -> Row:
-    difference = low = high = None
-    if not row["seeds"]:
-        verdict = NO_SETTING
-    elif row["diverged"]:  # The seeds that survived are no fair sample, so they get no interval.
-        verdict = divergences(row["diverged"], row["seeds"])
-    elif row is leader:
-        verdict = LEADER
-    else:
-        own, best = (_loss_by_seed(results, each["optimizer"]) for each in (row, leader))
-        differences = [own[seed] - best[seed] for seed in own if seed in best]
-        difference, verdict = mean(differences) if differences else None, NO_INTERVAL
-        if len(differences) > 1:
-            low, high = paired_interval(differences, pair_count(len(results.config["optimizers"])))
-            verdict = WORSE if low > 0 else UNCLEAR
-    return {
-        "difference": difference,
-        "difference_low": low,
-        "difference_high": high,
-        "verdict": verdict,
-    }
 
 
 def divergences(count: int, seeds: int) -> str:
     return "diverged" if seeds == 1 else f"diverged in {count} of {seeds}"
 
 
-def _loss_by_seed(results: "Results", label: str) -> dict[int, float]:
-    runs = finished(runs_of(label, results.runs))
-    return {run["seed"]: final(run, f"{results.split}_loss") for run in runs}
+def _row(records: Records, label: str, target: float | None) -> Row:
+    runs = runs_of(label, records.runs)
+    done = finished(runs)
+    scores = [f"{records.split}_loss"]
+    scores += [f"{records.split}_accuracy"] * (records.config["task"] == "classification")
+    return {
+        "rank": 0,
+        "optimizer": label,
+        "learning_rate": median_low(run["learning_rate"] for run in runs) if runs else None,
+        "seeds": len(runs),
+        "diverged": len(runs) - len(done),
+        **_scores(runs, ["train_loss", *scores]),
+        "seconds": _mean([run["seconds"][-1] for run in done]),
+        **speed(runs, target),
+        **_tuning(records, label, scores),
+        "difference": None,
+        "difference_low": None,
+        "difference_high": None,
+        "verdict": Verdict.NO_INTERVAL,
+        "verdict_about": _subject(records),
+        "steps": _mean([run["history"]["steps"][-1] for run in done]),
+        "evaluations": _mean([evaluations(run)[-1] for run in done]),
+    }
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return mean(values) if values else None
+
+
+def _scores(runs: Sequence[Run], keys: Sequence[str], prefix: str = "") -> Scores:
+    scores = Scores()
+    for key in keys:
+        values = finals(runs, key)
+        scores[prefix + key] = _mean(values)
+        scores[f"{prefix}{key}_sd"] = stdev(values) if len(values) > 1 else None
+    return scores
+
+
+def _tuning(records: Records, label: str, scores: Sequence[str]) -> Tuning:
+    if not records.config["tune"]:
+        return {}
+    baselines, outcome = runs_of(label, records.baselines), records.search.get(label)
+    return {
+        "default_learning_rate": baselines[0]["learning_rate"] if baselines else None,
+        "default_diverged": len(baselines) - len(finished(baselines)),
+        **_scores(baselines, scores, "default_"),
+        "at_edge": ", ".join(outcome["at_edge"] if outcome else ()),
+    }
+
+
+def _subject(records: Records) -> str:
+    """What the verdicts hold for."""
+    if not records.is_tuned_by_seed or records.is_tuned_for_target:
+        return "these settings alone"
+    return "the listed rates alone" if records.has_listed_rates else "the tuned optimizers"
+
+
+def _set_verdict(records: Records, row: Row, leader: Row) -> None:
+    if not row["seeds"]:
+        row["verdict"] = Verdict.NO_SETTING
+    elif row["diverged"]:  # The seeds that survived are no fair sample, so they get no interval.
+        row["verdict"] = divergences(row["diverged"], row["seeds"])
+    elif row is leader:
+        row["verdict"] = Verdict.LEADER
+    else:
+        own, best = (_loss_by_seed(records, each["optimizer"]) for each in (row, leader))
+        differences = [own[seed] - best[seed] for seed in own if seed in best]
+        row["difference"] = _mean(differences)
+        if len(differences) > 1:
+            low, high = paired_interval(differences, pair_count(len(records.config["optimizers"])))
+            row["difference_low"], row["difference_high"] = low, high
+            hides_luck = records.config["tune"] and not records.is_tuned_by_seed
+            behind = Verdict.WORSE_OR_UNLUCKY if hides_luck else Verdict.WORSE
+            row["verdict"] = behind if low > 0 else Verdict.UNCLEAR
+
+
+def _loss_by_seed(records: Records, label: str) -> dict[int, float]:
+    runs = finished(runs_of(label, records.runs))
+    return {run["seed"]: final(run, f"{records.split}_loss") for run in runs}

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import approx_fprime, rosen
 
 from voptim.lab import plot_paths
-from voptim.lab.reports.surfaces import SURFACES
+from voptim.lab.experiments.surfaces import SURFACES
 from voptim.optim import TSGD, VOptimizer
 
 BOWL = (lambda x, y: math.hypot(x, y) ** 2 / 2, lambda x, y: (x, y))

@@ -51,7 +51,7 @@ def test_results_load_from_a_folder_or_a_file(saved):
         loaded = Results.load(path)
         assert (loaded, loaded.folder) == (saved, saved.folder)
     stored = json.loads((saved.folder / "results.json").read_bytes())
-    assert stored["format"] == 1
+    assert stored["format"] == 2
     assert "folder" not in stored
 
 
@@ -145,7 +145,7 @@ def test_nan_is_never_written(tmp_path):
     [
         (r'"runs".*', "", "damaged"),
         (r"^.*$", "[]", "damaged"),
-        (r'"format": 1', '"format": 2', "in format 2"),
+        (r'"format": 2', '"format": 3', "in format 3"),
         (r'"runs"', '"nuns"', "'runs' is missing"),
         (r'"train_loss": \[0.3\]', '"train_loss": [NaN]', "finite number"),
         (r'"train_loss": \[0.3\]', '"train_loss": []', "each epoch"),

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from .drawing import COLOURS, GREY, ceiling, legend, plain_log_ticks, short, style, tidy
+from .plot_style import COLOURS, GREY, ceiling, legend, plain_log_ticks, short, style, tidy
 
 MARKERS_PER_CURVE = 8
 LOG_RATIO = 4  # Losses that span more than this get a log scale.

@@ -5,31 +5,30 @@ import functools
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import jinja2
 
+from ..results import (
+    Records,
+)
 from .method import method, settings_by_optimizer
 from .plots import Picture
 from .tables import tables
 
-if TYPE_CHECKING:
-    from ..results.results import Results
 
-
-def page(results: "Results", pictures: Sequence[Picture]) -> str:
+def page(records: Records, pictures: Sequence[Picture]) -> str:
     return _template("report.html").render(
-        config=results.config,
-        versions=results.versions,
-        tables=tables(results, full=len(results.config["optimizers"]) > 1),
+        config=records.config,
+        versions=records.versions,
+        tables=tables(records, full=len(records.config["optimizers"]) > 1),
         pictures=pictures,
-        method=method(results),
-        settings=settings_by_optimizer(results),
+        method=method(records),
+        settings=settings_by_optimizer(records),
     )
 
 
-def fragment(results: "Results", pictures: Sequence[Picture]) -> str:
-    return _template("findings.html").render(tables=tables(results), pictures=pictures)
+def fragment(records: Records, pictures: Sequence[Picture]) -> str:
+    return _template("findings.html").render(tables=tables(records), pictures=pictures)
 
 
 @functools.cache

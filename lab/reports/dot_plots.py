@@ -1,29 +1,32 @@
 """Dot plots of the ranking, with one line for each optimizer."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..results.intervals import CONFIDENCE
-from ..results.ranking import LEADER, WORSE, Row, finals, runs_of
-from .drawing import BLUE, LITERAL, VERMILION, ceiling, short, tidy
-
-if TYPE_CHECKING:
-    from ..results.results import Results
+from ..results import (
+    CONFIDENCE,
+    Records,
+    Row,
+    Verdict,
+    finals,
+    runs_of,
+)
+from .plot_style import BLUE, LITERAL, VERMILION, ceiling, short, tidy
 
 ROOM = 1.5  # Final losses lie close together, and a poor one would hide the gaps between them.
 
 
-def draw_ranking(results: "Results", rows: Sequence[Row]) -> Figure:
-    loss = f"{results.split}_loss"
-    seeds = [finals(runs_of(row["optimizer"], results.runs), loss) for row in rows]
+def draw_ranking(records: Records, rows: Sequence[Row]) -> Figure:
+    loss = f"{records.split}_loss"
+    seeds = [finals(runs_of(row["optimizer"], records.runs), loss) for row in rows]
     means, untuned = ([row.get(key) for row in rows] for key in (loss, f"default_{loss}"))
     known = [value for value in means + untuned if value is not None]
     high = ceiling([*seeds, known], [x for x in means if x is not None], ROOM)
-    figure, axes = _lines(rows, f"{results.split} loss (lower is better)")
+    figure, axes = _lines(rows, f"{records.split} loss (lower is better)")
 
     def dots(values: Sequence[Sequence[Any]], marker: str, label: str, **look: Any) -> None:
         points = [(x, y) for y, each in enumerate(values) for x in each if x is not None]
@@ -32,29 +35,29 @@ def draw_ranking(results: "Results", rows: Sequence[Row]) -> Figure:
         for y in {y for x, y in points if x > high}:
             _off_scale(axes, y, **look | {"markersize": 6})
 
-    tuned = results.config["tune"]
+    tuned = records.config["tune"]
     dots([[x] for x in untuned], "s", "untuned", color=VERMILION, fillstyle="none")
     dots([[x] for x in means], "o", "tuned" if tuned else "mean", color=BLUE)
-    if results.config["seeds"] > 1:
+    if records.config["seeds"] > 1:
         dots(seeds, "|", "each seed", color="black", markersize=11, markeredgewidth=0.7)
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 
-def draw_differences(results: "Results", rows: Sequence[Row]) -> Figure:
-    title = f"{results.split} loss minus the leader's, with {CONFIDENCE:.0%} intervals"
+def draw_differences(records: Records, rows: Sequence[Row]) -> Figure:
+    title = f"{records.split} loss minus the leader's, with {CONFIDENCE:.0%} intervals"
     figure, axes = _lines(rows, title)
     highs = [row["difference_high"] for row in rows if row["difference_high"] is not None]
     high = ceiling([highs], highs)
     axes.axvline(0, color="black", linewidth=0.8)
     for y, row in enumerate(rows):
-        if row["verdict"] == LEADER:
+        if row["verdict"] == Verdict.LEADER:
             axes.plot(0, y, "D", color="black")
         elif row["difference_high"] is not None and row["difference"] > high:
             _off_scale(axes, y, color=BLUE)
         elif row["difference_high"] is not None:
             axes.plot([row["difference_low"], row["difference_high"]], [y, y], "|-", color=BLUE)
-            face = BLUE if row["verdict"] == WORSE else "white"
+            face = BLUE if row["verdict"] == Verdict.WORSE else "white"
             axes.plot(row["difference"], y, "o", color=BLUE, markerfacecolor=face)
     return figure
 

@@ -8,16 +8,14 @@ import numpy as np
 
 from ...optim import name_of
 from ...optim.core import Count, checked, unknown
+from ..reports import Trail, draw_trails
 from ..user_code import LAB_OPTIMIZERS, OptimizerSpec, resolve_optimizers
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 RATES = [digit * 10.0**power for power in range(-5, 1) for digit in (1, 3)]
-GRID = 120
 ESCAPED = 1e6  # A path this many times further out than its start has diverged.
-FAR = 3  # The picture follows paths to this many times the start's distance from the goal.
 
 
 @dataclass(frozen=True)
@@ -53,14 +51,6 @@ SURFACES = {
 }
 
 
-@dataclass(frozen=True)
-class Trail:
-    label: str
-    rate: float
-    points: np.ndarray
-    diverged: bool
-
-
 def plot_paths(
     optimizers: Any = LAB_OPTIMIZERS,
     surface: str | tuple[Callable[..., Any], Callable[..., Any]] = "ravine",
@@ -86,9 +76,9 @@ def plot_paths(
         for each in resolve_optimizers(optimizers):
             rates = _rates(each, learning_rate, ground)
             tried = [_walk(each, rate, ground, origin, count) for rate in rates]
-            trails.append(min(tried, key=lambda trail: _late_height(trail, ground)))
+            trails.append(min(tried, key=lambda trail: trail.late_height(ground.height)))
         title = f"{surface.title()}: " if isinstance(surface, str) else ""
-        return _draw(trails, ground, f"{title}{count:,} steps")
+        return draw_trails(trails, ground.height, ground.minimum, f"{title}{count:,} steps")
 
 
 def _surface(given: Any) -> Surface:
@@ -129,65 +119,3 @@ def _walk(
             break
         points.append(point)
     return Trail(spec.label, rate, np.array(points), diverged=len(points) <= steps)
-
-
-def _late_height(trail: Trail, surface: Surface) -> float:
-    """The worst of the last tenth of the path, so that a lucky final step does not win."""
-    late = trail.points[-1 - len(trail.points) // 10 :]
-    worst = np.max([surface.height(*point) for point in late])
-    return np.inf if trail.diverged or np.isnan(worst) else worst
-
-
-def _draw(trails: Sequence[Trail], surface: Surface, title: str) -> "Figure":
-    from matplotlib.figure import Figure
-
-    from .drawing import legend, short, style
-
-    figure = Figure(figsize=(9, max(5, 1.4 + 0.42 * len(trails))), layout="constrained")
-    axes = figure.subplots()
-    low, high = _view(trails, surface)
-    _contours(axes, surface, low, high)
-    handles, labels = [], []
-    for i, trail in enumerate(trails):
-        look, steps = style(i) | {"linewidth": 1.2, "markersize": 3}, len(trail.points)
-        handles += axes.plot(*trail.points.T, markevery=max(1, steps // 50), **look)
-        if trail.diverged:
-            outcome = f"diverged at step {steps}"
-        else:
-            outcome = f"ends at f = {surface.height(*trail.points[-1]):.2g}"
-            end = look | {"markersize": 9, "markeredgecolor": "white", "zorder": 4}
-            axes.plot(*trail.points[-1], **end)
-        labels.append(f"{short(trail.label)}, rate {trail.rate:g}\n{outcome}")
-    for name, point, marker in [
-        ("start", trails[0].points[0], "o"),
-        ("minimum", surface.minimum, "*"),
-    ]:
-        if point is not None:
-            handles += axes.plot(*point, marker, color="black", markersize=13, fillstyle="none")
-            labels.append(name)
-    legend(axes, handles, labels)
-    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), xlabel="x", ylabel="y", title=title)
-    return figure
-
-
-def _view(trails: Sequence[Trail], surface: Surface) -> tuple[np.ndarray, np.ndarray]:
-    """The corners of a box round the start, the goal and the paths, unless those run away."""
-    start, goal = trails[0].points[0], surface.minimum
-    if goal is None:
-        best = min(trails, key=lambda trail: _late_height(trail, surface))
-        goal = start if best.diverged else best.points[-1]
-    reach = FAR * (np.abs(start - goal).max() or 1)
-    points = np.vstack([start, goal, *(trail.points for trail in trails if not trail.diverged)])
-    points = points[np.abs(points - start).max(axis=1) <= reach]
-    span = np.ptp(points, axis=0)
-    margin = np.where(span > reach / 100, 0.15 * span, reach / 6)
-    return points.min(axis=0) - margin, points.max(axis=0) + margin
-
-
-def _contours(axes: "Axes", surface: Surface, low: np.ndarray, high: np.ndarray) -> None:
-    xs, ys = np.linspace(low, high, GRID).T
-    heights = np.ma.masked_invalid([[float(surface.height(x, y)) for x in xs] for y in ys])
-    if heights.count():
-        # Levels by share of the area show a valley's floor as well as its walls.
-        levels = np.unique(np.quantile(heights.compressed(), np.linspace(0.04, 0.98, 14) ** 2))
-        axes.contour(xs, ys, heights, levels, colors="#BBBBBB", linewidths=0.6, linestyles="solid")

@@ -1,0 +1,67 @@
+"""The record of one run, and what can be read from it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NotRequired, TypedDict
+
+BLOWN_UP = 3  # A run that ends at this many times its initial loss has diverged.
+
+
+class Run(TypedDict):
+    """`history` and `seconds` have a value for each finished epoch.
+
+    `diverged` is why the run has no result. If an error stopped it, `failed` is set too.
+    """
+
+    optimizer: str
+    seed: int
+    learning_rate: float
+    options: dict[str, Any]
+    diverged: str | None
+    history: dict[str, list[float]]
+    seconds: list[float]
+    best_epoch: int | None
+    initial_loss: NotRequired[float]
+    failed: NotRequired[bool]
+
+
+def runs_of(label: str, runs: Sequence[Run]) -> list[Run]:
+    return [run for run in runs if run["optimizer"] == label]
+
+
+def finished(runs: Sequence[Run]) -> list[Run]:
+    return [run for run in runs if not run["diverged"]]
+
+
+def final(run: Run, key: str) -> float:
+    """The value after the last epoch or, with early stopping, the best one."""
+    return run["history"][key][(run.get("best_epoch") or 0) - 1]
+
+
+def finals(runs: Sequence[Run], key: str) -> list[float]:
+    return [final(run, key) for run in finished(runs) if key in run["history"]]
+
+
+def evaluations(run: Run) -> list[float]:
+    """Gradients evaluated up to the end of each epoch. Unless they were counted, one a step."""
+    return run["history"].get("evaluations", run["history"]["steps"])
+
+
+def judged(run: Run, initial_loss: float) -> Run:
+    """The run with its initial loss, and marked as diverged if it ended far above that."""
+    result = run.copy()
+    result["diverged"] = run["diverged"] or blow_up(run, initial_loss)
+    if math.isfinite(initial_loss):
+        result["initial_loss"] = initial_loss
+    return result
+
+
+def blow_up(run: Run, start: float) -> str | None:
+    # Overfitting raises the validation loss alone, and an early spike only the epoch's mean.
+    keys = run["history"].keys() & {"train_loss", "validation_loss"}
+    if not keys or not min(final(run, key) for key in keys) > BLOWN_UP * start > 0:
+        return None
+    return (
+        f"training diverged: the loss rose from {start:.3g} to {final(run, 'train_loss'):.3g}. "
+        f"Try a learning rate below {run['learning_rate']:g}, a warm-up or clip_norm."
+    )

@@ -1,0 +1,99 @@
+"""results.json: writing it, and reading it back with checks."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from .records import Records
+from .runs import blow_up, finished
+
+FORMAT = 2
+FILE_NAME = "results.json"
+_PARTS = {
+    "config": dict,
+    "versions": dict,
+    "runs": list,
+    "baselines": list,
+    "trials": list,
+    "search": dict,
+}
+_CONFIG = {"optimizers": list, "task": str, "rows": dict, "net": dict, "seeds": int, "tune": bool}
+_RUN = {
+    "optimizer": str,
+    "seed": int,
+    "learning_rate": int | float,
+    "options": dict,
+    "diverged": str | None,
+    "history": dict,
+    "seconds": list,
+}
+_OUTCOME = {"best": dict | None, "extended": int, "at_edge": list}
+
+
+def encoded(records: Records) -> bytes:
+    stored = {"format": FORMAT} | {name: getattr(records, name) for name in _PARTS}
+    return json.dumps(stored, allow_nan=False).encode()
+
+
+def read_records(path: Path) -> Records:
+    if not path.is_file():
+        raise FileNotFoundError(f"there are no results at {path}")
+    try:
+        content = json.loads(path.read_bytes())
+        _require(content, {"format": int})
+        if 1 <= content["format"] <= FORMAT:
+            content = {"baselines": [], "trials": [], "search": {}} | content
+            _check(content)
+            records = Records(**{name: content[name] for name in _PARTS})
+            if content["format"] == 1:
+                _mark_blow_ups(records)
+            return records
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged, or is not voptim's results: {error}") from None
+    raise ValueError(f"{path} is in format {content['format']}; this voptim reads 1 to {FORMAT}")
+
+
+def _mark_blow_ups(records: Records) -> None:
+    """Format 1 has no initial losses. A fresh classifier guesses; else take the first epoch's."""
+    config = records.config
+    for run in finished(records.runs + records.baselines):
+        start = run["history"]["train_loss"][0]
+        if config["task"] == "classification":
+            start = math.log(config["net"]["widths"][-1])
+        run["diverged"] = blow_up(run, start)
+
+
+def _require(content: Any, kinds: dict[str, Any]) -> None:
+    for name, kind in kinds.items():
+        if not isinstance(content, dict) or not isinstance(content.get(name, ...), kind):
+            raise ValueError(f"{name!r} is missing or of the wrong type")
+
+
+def _check(content: dict[str, Any]) -> None:
+    _require(content, _PARTS)
+    _require(content["config"], _CONFIG)
+    _require(content["config"]["net"], {"widths": list})
+    labels = content["config"]["optimizers"]
+    if not labels or not all(isinstance(label, str) for label in labels):
+        raise ValueError("'optimizers' must be a list of names")
+    for outcome in content["search"].values():
+        _require(outcome, _OUTCOME)
+    for run in content["runs"] + content["baselines"] + content["trials"]:
+        _require(run, _RUN)
+        epochs, name = len(run["seconds"]), run["optimizer"]
+        if name not in labels:
+            raise ValueError(f"{name!r} has a run but is not among the optimizers")
+        for values in [run["seconds"], *run["history"].values()]:
+            if not (
+                isinstance(values, list) and len(values) == epochs and all(map(_finite, values))
+            ):
+                raise ValueError(f"a run of {name!r} lacks a finite number for each epoch")
+        if not run["diverged"]:
+            _require(run["history"], {"train_loss": list, "steps": list})
+            if not epochs or run.get("best_epoch") not in (None, *range(1, epochs + 1)):
+                raise ValueError(f"a run of {name!r} lacks the epoch to report")
+
+
+def _finite(value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
