@@ -14,10 +14,13 @@ from numba import extending
 from numba.core import cgutils, types
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
+from numba.core.codegen import get_host_cpu_features
 from numba.core.serialize import dumps
 
 # Untyped, since compiled code calls an intrinsic without its first argument.
 intrinsic: Any = extending.intrinsic
+
+HAS_AVX512 = "+avx512f" in get_host_cpu_features()
 
 # Fused multiply-adds are the only liberty: full fastmath would delete the tests for NaN.
 _FLAGS: Any = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -178,3 +181,47 @@ def caller(signature: Any) -> Any:
         return signature.return_type(types.int64, types.Tuple(signature.args)), codegen
 
     return call
+
+
+def type_checked(function: Any, signature: tuple[Any, ...], key: str = "") -> Any:
+    """As `compiled`, but a call with other types raises TypeError, for a few tenths of a µs."""
+    function = renamed(function, (key, signature))
+    compiler: Any = numba.njit(**_FLAGS)(function)
+    with _compiling(compiler, function):
+        compiler.compile(signature)
+    compiler.disable_compile()
+    return compiler
+
+
+def task_of(function: Any) -> Any:
+    """Make an intrinsic `(arguments)` that gives two addresses: a task's, and a copy of theirs.
+
+    The task is a C function of (where the arguments lie, part, parts). It calls the `inner`
+    `function(part, parts, *arguments)`, which must not raise. The copy is in the caller's frame.
+    """
+    word = ir.IntType(64)
+
+    @intrinsic
+    def as_task(typing: Any, arguments: Any) -> Any:
+        given = types.int64, types.int64, *arguments
+        called = types.Dispatcher(function).get_call_type(typing, given, {})
+
+        def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            result = function.overloads[called.args]
+            context.add_linking_libs([result.library])
+            stored = cgutils.alloca_once_value(builder, args[0])
+            kind = ir.FunctionType(ir.VoidType(), [word] * 3)
+            task = ir.Function(builder.module, kind, builder.module.get_unique_name("task"))
+            task.linkage = "internal"
+            body = ir.IRBuilder(task.append_basic_block())
+            values = cgutils.unpack_tuple(body, body.load(body.inttoptr(task.args[0], stored.type)))
+            context.call_internal_no_propagate(
+                body, result.fndesc, called, [*task.args[1:], *values]
+            )
+            body.ret_void()
+            addresses = [builder.ptrtoint(value, word) for value in (task, stored)]
+            return context.make_tuple(builder, signature.return_type, addresses)
+
+        return types.UniTuple(types.int64, 2)(arguments), codegen
+
+    return as_task
