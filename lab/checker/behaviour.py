@@ -2,22 +2,24 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ...data import linear_problem
 from ...nets import DeepNet, train
 from ...optim.schedules import Cosine, WarmUp
-from .report import Failure
-from .trials import START, Trial, named
+from .failures import Failure
+from .layouts import USUAL, Layout
+from .trials import Trial
+
+# A loss and its gradient at a point, on one step's batch.
+Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 # Multiples of the optimizer's own rate, the likeliest first.
 DECADES = (1, 10, 100, 0.1, 1000, 0.01)
-HALF_DECADES = (*DECADES, 3, 30, 0.3, 300, 0.03, 1e4, 1e-3, 1e-4)
+HALF_DECADES = (*DECADES, 3, 30, 0.3, 300, 0.03, 1e4, 1e-3, 1e5, 1e-4)
 EPOCHS, BATCH_SIZE = 200, 32
-
-Arrays = Mapping[str, np.ndarray]
 
 
 def converges(trial: Trial) -> str:
@@ -43,15 +45,15 @@ def tolerates_noise(trial: Trial) -> str:
 def follows_rosenbrock(trial: Trial) -> str:
     shift = 2  # Rules whose steps shrink with the weights would stall at the origin.
 
-    def gradients(arrays: Arrays) -> Arrays:
-        x, y = arrays["point"] - shift
-        return {"point": np.array([2 * (x - 1) - 400 * x * (y - x * x), 200 * (y - x * x)])}
+    def valley(point: np.ndarray) -> tuple[float, np.ndarray]:
+        x, y = point - shift
+        gradient = np.array([2 * (x - 1) - 400 * x * (y - x * x), 200 * (y - x * x)])
+        return (1 - x) ** 2 + 100 * (y - x * x) ** 2, gradient
 
     def loss(rate: float) -> float:
-        point = np.array([-1.2, 1.0]) + shift
-        _descend(trial, rate, {"point": point}, gradients, 3000)
-        x, y = point - shift
-        return (1 - x) ** 2 + 100 * (y - x * x) ** 2
+        start, layout = np.array([-1.2, 1.0]) + shift, Layout({"point": (2,)})
+        ends = _descend(trial.but(layout=layout), rate, start, lambda: valley, 3000)
+        return min(valley(end)[0] for end in ends)
 
     # The floor of the valley is at 4.1 near the start, and at 1 in the bend.
     return _search(trial, loss, 1, "from 24.2, it rounds the valley's bend down to {:.2g}")
@@ -88,32 +90,61 @@ def _learn_linear_map(trial: Trial, rate: float) -> tuple[float, float]:
     sets = (problem.x_train, problem.y_train), (problem.x_test, problem.y_test)
     net = DeepNet([features, 32, 32, 1], activation="identity", loss="mse")
     before = np.array([net.evaluate(*each)["loss"] for each in sets])
-    optimizer = trial.make(net, learning_rate=rate, schedule=Cosine(EPOCHS * rows // BATCH_SIZE))
-    train(net, optimizer, *sets[0], epochs=EPOCHS, batch_size=BATCH_SIZE)
-    after = np.array([net.evaluate(*each)["loss"] for each in sets])
-    return max(after / before), float(np.abs(net.forward(np.eye(features)) - problem.k).mean())
+    epochs = EPOCHS * trial.stride
+    optimizer = trial.make(net, learning_rate=rate, schedule=Cosine(epochs * rows // BATCH_SIZE))
+    train(net, optimizer, *sets[0], epochs=epochs, batch_size=BATCH_SIZE)
+    scores = []
+    for use_weights in (optimizer.use_evaluation_weights, optimizer.use_training_weights):
+        use_weights()
+        after = np.array([net.evaluate(*each)["loss"] for each in sets])
+        error = np.abs(net.forward(np.eye(features)) - problem.k).mean()
+        scores.append((max(after / before), float(error)))
+    return min(scores)
 
 
 def _quadratic(trial: Trial, rate: float, condition: float, noise: float) -> float:
     """The share of the loss that is left, in a bowl whose axes mix all weights and biases."""
-    rng, size = np.random.default_rng(0), len(START)
-    axes = np.linalg.qr(rng.standard_normal((size, size))).Q
-    hessian = axes * np.geomspace(1 / condition, 1, size) @ axes.T
-    point, target = START.copy(), rng.standard_normal(size)
+    rng, basis = np.random.default_rng(0), _centred_basis()
+    size = basis.shape[1]
+    axes = basis @ np.linalg.qr(rng.standard_normal((size, size))).Q
+    curvatures, target = np.geomspace(1 / condition, 1, size), rng.standard_normal(size)
 
-    def gradients(_: Arrays) -> Arrays:
-        return named(hessian @ (point - target) + noise * rng.standard_normal(size))
+    def bowl(point: np.ndarray, centre: np.ndarray) -> tuple[float, np.ndarray]:
+        error = point @ axes - centre
+        return curvatures @ error**2 / 2, axes @ (curvatures * error)
 
-    _descend(trial, rate, named(point), gradients, 500)
-    before, after = (error @ hessian @ error for error in (START - target, point - target))
-    return after / before
+    def batch() -> Loss:
+        centre = target + noise * rng.standard_normal(size) / curvatures
+        return functools.partial(bowl, centre=centre)
+
+    ends = _descend(trial, rate, USUAL.start, batch, 500)
+    return min(bowl(end, target)[0] for end in ends) / bowl(USUAL.start, target)[0]
+
+
+@functools.cache
+def _centred_basis() -> np.ndarray:
+    """The directions that keep the mean of each row and column of the weight matrices.
+
+    Gradient centralisation can move along no others, so the loss must depend on no others.
+    """
+    projection = np.eye(USUAL.size)
+    for row in projection:
+        for matrix in (array for array in USUAL.named(row).values() if array.ndim == 2):
+            matrix -= matrix.mean(axis=0)
+            matrix -= matrix.mean(axis=1, keepdims=True)
+    values, vectors = np.linalg.eigh(projection)
+    return vectors[:, values > 0.5]
 
 
 def _descend(
-    trial: Trial, rate: float, arrays: Arrays, gradients: Callable[[Arrays], Arrays], steps: int
-) -> None:
+    trial: Trial, rate: float, start: np.ndarray, batch: Callable[[], Loss], moves: int
+) -> list[np.ndarray]:
+    """The training and the evaluation weights at the end. A slow average may lag far behind."""
+    point, steps, named = start.copy(), moves * trial.stride, trial.layout.named
     schedule = WarmUp(steps // 10, Cosine(steps - steps // 10))
-    optimizer = trial.make(arrays, learning_rate=rate, schedule=schedule)
+    optimizer = trial.make(named(point), learning_rate=rate, schedule=schedule)
     for _ in range(steps):
-        optimizer.Step(gradients(arrays))
+        optimizer.Step(named(batch()(point)[1]))
+    trained = point.copy()
     optimizer.use_evaluation_weights()
+    return [trained, point]

@@ -1,33 +1,39 @@
 """`check_optimizer`: run every check, and gather the verdicts."""
 
 import functools
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..user_code import resolve_optimizer, users_frame
-from . import behaviour, contract, influence, traits
+from ...optim.core import checked, unknown
+from ..user_code import resolve_optimizer
+from . import averages, behaviour, contract, hooks, influence, late, rates, traits
+from .failures import ERRORS, BadReference, Failure, raised
 from .reference import follows, resolve
-from .report import Failure, Report, Verdict
-from .trials import Trial
+from .report import Report, Verdict
+from .trials import HORIZON, STEPS, Trial, paced
 
-Check = Callable[[Trial], str]
+# A check that does not apply to the rule returns None, and is left out of the report.
+Check = Callable[[Trial], str | None]
 
 CHECKS: dict[str, dict[str, Check]] = {
     "Contract": {
         "moves": contract.moves,
+        "shapes": contract.takes_any_shape,
         "gradients": contract.spares_gradients,
         "instances": contract.keeps_instances_apart,
         "arrays": contract.keeps_arrays_apart,
         "resume": contract.resumes,
-        "schedule": contract.obeys_schedule,
+        "schedule": rates.obeys_schedule,
+        "evaluation": averages.evaluates_soundly,
         "options": influence.options_matter,
         "state": influence.state_matters,
         "finite": contract.stays_finite,
         "dtypes": contract.works_in_both_dtypes,
         "views": contract.works_on_views,
+        "late": late.lasts,
     },
     "Behaviour": {
         "convergence": behaviour.converges,
@@ -43,64 +49,102 @@ CHECKS: dict[str, dict[str, Check]] = {
         "memory": traits.memory,
         "reddi": traits.reddi,
     },
+    "Hints": {
+        "hooks": hooks.half_overridden,
+    },
 }
+_NOTES = ("Traits", "Hints")
 _UNCOMPARED = (
     "That shows a well-behaved optimizer, not that it is the formula you meant: an Adam with no "
     "bias correction passes too. Compare it with a reference, using `against`, to test the formula."
 )
 
 
-def check_optimizer(cls: Any, against: Any = None, **options: Any) -> Report:
+def check_optimizer(
+    cls: Any,
+    against: Any = None,
+    *,
+    expected_failures: Mapping[str, str] | None = None,
+    horizon: int = HORIZON,
+    **options: Any,
+) -> Report:
     """Check an optimizer class, made with `options`. The report is true if all checks pass.
 
     `against` adds a step-by-step comparison with a built-in ("adam"), another library's form of
     one ("torch:adam"), a class, or a function `(w, g, state, rate, step) -> new w`. The function is
     called for each array at each step, from step 1, and `state` is its own dict for that array.
+    `expected_failures` maps the names of checks that may fail to the reasons. `horizon` is the
+    number of steps in the long runs.
 
     >>> from voptim.optim import TAdam
     >>> check_optimizer(TAdam, against="keras:adam").passed
     True
     """
-    found = resolve_optimizer(cls)
-    trial = Trial(found.cls, {**found.options, **options})
-    for name in trial.options.keys() & {"schedule", "frozen", "overrides"}:
-        raise ValueError(f"the checker brings its own arrays and schedules, so it takes no {name}")
-    found.cls.checked_options(trial.options)
-    sections, caveat = dict(CHECKS), _UNCOMPARED
+    trial, sections = _trial(cls, options, horizon), dict(CHECKS)
     if against is not None:
         title, reference = resolve(against, trial)
         comparison = functools.partial(follows, reference=reference, title=title)
         sections[f"Against {title}"] = {"reference": comparison}
-        caveat = ""
+    names = [name for section in sections if section not in _NOTES for name in sections[section]]
+    reasons = _reasons(expected_failures or {}, names)
 
     with np.errstate(all="ignore"):  # The checks look for NaN themselves.
-        first = _judge("Contract", "runs", contract.runs, trial)
-        if first.status == "FAIL":
-            return Report(found.cls.__name__, (first,), "The others need a rule that runs.")
-        verdicts = [first] + [
+        try:
+            first = Verdict("Contract", "runs", "pass", contract.runs(trial))
+            trial, title = paced(trial), repr(trial.make())
+        except ERRORS as error:
+            first = _failed("Contract", "runs", error)
+            return Report(trial.cls.__name__, (first,), "The others need a rule that runs.")
+        found = [
             _judge(section, name, check, trial)
             for section, checks in sections.items()
             for name, check in checks.items()
         ]
-    failed = any(each.status == "FAIL" for each in verdicts)
-    return Report(repr(trial.make()), tuple(verdicts), "" if failed else caveat)
+    verdicts = [first, *(_excused(each, reasons.get(each.name)) for each in found if each)]
+    report = Report(title, tuple(verdicts), "")
+    return replace(report, caveat=_UNCOMPARED) if report and against is None else report
 
 
-def _judge(section: str, name: str, check: Check, trial: Trial) -> Verdict:
+def _trial(cls: Any, options: Mapping[str, Any], horizon: int) -> Trial:
+    found = resolve_optimizer(cls)
+    trial = Trial(found.cls, {**found.options, **options}, checked("`horizon`", int, horizon))
+    for name in trial.options.keys() & {"schedule", "frozen", "overrides"}:
+        raise ValueError(f"the checker brings its own arrays and schedules, so it takes no {name}")
+    if trial.horizon < 2 * STEPS:
+        raise ValueError(f"`horizon` must be at least {2 * STEPS} steps, not {horizon}")
+    found.cls.checked_options(trial.options)
+    return trial
+
+
+def _reasons(given: Mapping[str, str], names: Collection[str]) -> Mapping[str, str]:
+    if not isinstance(given, Mapping):
+        raise TypeError('expected failures are given with reasons, as {"noise": "it needs..."}')
+    for name, reason in given.items():
+        if name not in names:
+            raise ValueError(f"cannot expect a failure: {unknown('check', name, names)}")
+        if not (isinstance(reason, str) and reason.strip()):
+            raise ValueError(f"give a reason why {name!r} is expected to fail")
+    return given
+
+
+def _judge(section: str, name: str, check: Check, trial: Trial) -> Verdict | None:
     try:
-        passed, detail = True, check(trial)
-    except Failure as failure:
-        passed, detail = False, str(failure)
-    except Exception as error:
-        passed, detail = False, _cause(error)
-    status = "note" if section == "Traits" else "pass" if passed else "FAIL"
-    return Verdict(section, name, status, detail)
+        detail = check(trial)
+    except ERRORS as error:
+        return _failed(section, name, error)
+    status = "note" if section in _NOTES else "pass"
+    return None if detail is None else Verdict(section, name, status, detail)
 
 
-def _cause(error: Exception) -> str:
-    """The error, and the last line of the user's own code that it passed through."""
-    message = " ".join(str(error).split())[:300]
-    cause = f"it raises {type(error).__name__}: {message}"
-    if frame := users_frame(error):
-        return f"{cause} ({Path(frame.filename).name}, line {frame.lineno}: {frame.line})"
-    return cause
+def _failed(section: str, name: str, error: BaseException) -> Verdict:
+    detail = str(error) if isinstance(error, Failure) else f"it {raised(error)}"
+    status = "note" if section in _NOTES and not isinstance(error, SystemExit) else "FAIL"
+    return Verdict(section, name, status, detail, isinstance(error, BadReference))
+
+
+def _excused(verdict: Verdict, reason: str | None) -> Verdict:
+    if reason is None:
+        return verdict
+    if verdict.status == "pass":
+        return replace(verdict, detail=f"{verdict.detail}. It was expected to fail: {reason}")
+    return replace(verdict, status="xfail", detail=f"expected: {reason}. Found: {verdict.detail}")

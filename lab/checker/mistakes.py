@@ -1,82 +1,63 @@
-"""Name the mistake behind a difference, by experiment.
-
-Each suspected mistake is made on purpose in the reference, or undone in the rule. It is named only
-if the two then take the same steps.
-"""
+"""Common mistakes, each made on purpose in a reference."""
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ...optim import VOptimizer
-from .trials import (
-    COLUMNS,
-    CONSTANT_RATE,
-    ORDINARY,
-    STEPS,
-    TOLERANCE,
-    Meddler,
-    Trial,
-    advance,
-    agree,
-    gaps,
-    spelled,
-)
+from .functions import memories
+from .gaps import gaps
+from .trials import Run, Trial, spelled
 from .variations import own_options, variations
 
 Suspects = Iterator[tuple[str, Trial]]
 _USUAL_BETAS = (0.9, 0.999)
 
 
-def diagnose(rule: Trial, reference: Trial) -> str:
-    """A sentence on why two trials differ."""
-    path, expected = rule.path(), reference.path()
-    in_reference = itertools.chain(
+def made_in(reference: Trial, rule: Trial) -> Suspects:
+    for suspects in (
         _decay(reference),
-        _swaps(reference),
+        swaps(reference),
         _defaults(reference, rule),
         _bias_correction(reference, rule),
         _lost_state(reference),
-        _rate(reference, path, expected),
+        _rate(reference, rule),
         _other_options(reference),
-    )
-    experiments = itertools.chain(
-        ((mistake, trial, expected) for mistake, trial in _swaps(rule)),
-        ((mistake, trial, path) for mistake, trial in in_reference),
-    )
-    near, nearest = None, gaps(path, expected).max().clip(max=1) / 1000
-    for mistake, trial, goal in experiments:
+    ):
         with contextlib.suppress(Exception):  # Not every rule survives every experiment.
-            gap = gaps(trial.path(), goal).max()
-            if gap <= min(TOLERANCE, nearest):
-                return f"Likely mistake: {mistake}."
-            if gap < nearest:
-                near, nearest = mistake, gap
-    if near:
-        return f"Likely mistake: {near}. A much smaller difference remains."
-    return _circumstantial(rule, reference, gaps(path, expected) > TOLERANCE)
+            yield from suspects
 
 
-def _decay(trial: Trial) -> Suspects:
-    decay, l2 = trial.settings["weight_decay"], trial.settings["l2"]
-    if decay:
-        coupled = trial.given(weight_decay=0, l2=l2 + decay)
-        for each in (coupled, coupled.given(decay_biases=True)):
-            yield "weight decay is coupled: it is added to the gradient, as `l2` is", each
-        yield "weight decay is missing", trial.given(weight_decay=0)
-        yield "weight decay reaches the biases", trial.given(decay_biases=True)
-
-
-def _swaps(trial: Trial) -> Suspects:
+def swaps(trial: Trial) -> Suspects:
     settings = trial.settings
     for a, b in itertools.combinations(_betas(trial), 2):
         yield f"{a} and {b} are swapped", trial.given(**{a: settings[b], b: settings[a]})
     for name in own_options(trial.cls):
         if isinstance(pair := settings[name], tuple) and len(pair) == 2:
             yield f"the two {name} are swapped", trial.given(**{name: pair[::-1]})
+
+
+def _decay(trial: Trial) -> Suspects:
+    decay, l2, rate = (trial.settings[name] for name in ("weight_decay", "l2", "learning_rate"))
+
+    def varying(decay_at: Callable[[float], float]) -> Trial:
+        def meddle(run: Run) -> None:
+            run.optimizer.weight_decay = decay_at(trial.factors[run.taken % len(trial.factors)])
+
+        return trial.but(meddle=meddle)
+
+    if not decay:
+        return
+    coupled = trial.given(weight_decay=0, l2=l2 + decay)
+    for each in (coupled, coupled.given(decay_biases=True)):
+        yield "weight decay is coupled: it is added to the gradient, as `l2` is", each
+    yield "weight decay is missing", trial.given(weight_decay=0)
+    yield "weight decay reaches the biases", trial.given(decay_biases=True)
+    yield "weight decay ignores the schedule", varying(lambda factor: decay / factor)
+    yield "weight decay is not multiplied by the rate", varying(lambda k: decay / (k * rate))
+    twice = varying(lambda factor: decay * (2 - factor * rate * decay))
+    yield "weight decay is applied twice: Step() applies it before the hook", twice
 
 
 def _defaults(reference: Trial, rule: Trial) -> Suspects:
@@ -93,52 +74,87 @@ def _defaults(reference: Trial, rule: Trial) -> Suspects:
 
 
 def _bias_correction(reference: Trial, rule: Trial) -> Suspects:
-    def clock(start: int, speed: int) -> Trial:
-        def meddle(optimizer: VOptimizer, taken: int, _: Any) -> None:
-            optimizer.global_step = start + speed * taken
-
-        return reference.but(meddle=meddle)
-
-    yield "bias correction is missing", clock(2**30, 1)
-    yield "bias correction is a step late: it uses t + 1, and global_step starts at 1", clock(1, 1)
-    yield "bias correction is stuck at the first step", clock(0, 0)
-    for beta in sorted({*_betas(reference).values(), *_betas(rule).values(), *_USUAL_BETAS}):
-        bias = 1 - beta ** np.arange(1, STEPS + 1)
+    betas = sorted({*_betas(reference).values(), *_betas(rule).values(), *_USUAL_BETAS})
+    biases = {beta: 1 - beta ** np.arange(1, reference.steps + 1) for beta in betas}
+    timeless = with_clock(reference, 2**30, 1)
+    # The step count may drive something else, such as a warm-up, which must not get this name.
+    path = timeless.path()
+    corrects = any(
+        gaps(_with_factors(reference, first / second**0.5).path(), path, rule.layout).max() < 1e-3
+        for first, second in itertools.product([np.ones(1), *biases.values()], repeat=2)
+    )
+    subject = "bias correction" if corrects else "what the reference does by its step count"
+    yield f"{subject} is missing", timeless
+    late = f"{subject} is a step late: it uses t + 1, and steps count from 1"
+    yield late, with_clock(reference, 1, 1)
+    yield f"{subject} is stuck at the first step", with_clock(reference, 0, 0)
+    if gaps(reference.path(), path, rule.layout).max() == 0:
+        return
+    for beta, bias in biases.items():
         for mistake, factors in {
             f"the first moment's bias correction, 1 − {beta:g}ᵗ, is missing": bias,
             f"the second moment's bias correction, 1 − {beta:g}ᵗ, is missing": bias**-0.5,
             f"the bias correction 1 − {beta:g}ᵗ lacks its square root": bias**0.5,
         }.items():
-            yield mistake, reference.but(factors=reference.factors * factors)
+            yield mistake, _with_factors(reference, factors)
+
+
+def with_clock(trial: Trial, start: int, speed: int) -> Trial:
+    """The trial with every count of steps set to `start`, and then running at `speed`."""
+
+    def meddle(run: Run) -> None:
+        run.optimizer.global_step = start + speed * run.taken
+        for each in run.optimizer._parameters.values():
+            each.step = run.optimizer.global_step
+
+    return trial.but(meddle=meddle)
+
+
+def _with_factors(trial: Trial, factors: np.ndarray | float) -> Trial:
+    return trial.but(factors=np.resize(trial.factors, trial.steps) * factors)
 
 
 def _lost_state(reference: Trial) -> Suspects:
-    def overwrite(slot: str, share: float) -> Meddler:
-        def meddle(optimizer: VOptimizer, _: int, gradients: Mapping[str, np.ndarray]) -> None:
-            for name, state in optimizer.state.items():
-                vars(state)[slot] = share * gradients[name]
+    def overwritten(slot: str, share: float) -> Trial:
+        def meddle(run: Run) -> None:
+            gradients = run.layout.named(run.gradient())
+            for name, memory in memories(run.optimizer).items():
+                if isinstance(memory.get(slot), np.ndarray):
+                    memory[slot][...] = share * gradients[name]
+                else:
+                    memory[slot] = share * gradients[name]
 
-        return meddle
+        return reference.but(meddle=meddle)
 
-    advance(optimizer := reference.make(), ORDINARY[:1])
+    run = Run(reference)
+    run.advance(2)
+    name, part = next(iter(run.layout.columns.items()))
     unused = "the first moment is unused: the step follows the raw gradient"
-    for slot in vars(optimizer.parameter.state):
-        yield unused, reference.but(meddle=overwrite(slot, 1))  # The average of g and g is g.
-        lost = f"the reference's {slot!r} is not carried from step to step"
-        yield lost, reference.but(meddle=overwrite(slot, 0))
+    for slot, value in memories(run.optimizer)[name].items():
+        if _is_mean(value, run.table[:2, part]):
+            yield unused, overwritten(slot, 1)  # The average of g and g is g.
+        yield f"the reference's {slot!r} is not carried from step to step", overwritten(slot, 0)
     if "beta1" in reference.settings:
         yield unused, reference.given(beta1=0)
 
 
-def _rate(reference: Trial, path: np.ndarray, expected: np.ndarray) -> Suspects:
-    factors, rate = reference.factors, reference.settings["learning_rate"]
-    yield "the schedule is ignored: use self.rate", reference.but(factors=CONSTANT_RATE)
-    yield "the rate is applied twice", reference.but(factors=rate * factors**2)
-    ours, theirs = path[1] - path[0], expected[1] - expected[0]
-    ratio = ours @ theirs / (theirs @ theirs)
-    if ratio > 0:
-        yield f"every step is {ratio:.4g} times as long", reference.but(factors=ratio * factors)
-    yield "the sign of the step is reversed", reference.but(gradients=-reference.gradients)
+def _is_mean(value: np.ndarray, gradients: np.ndarray) -> bool:
+    """Whether a slot is a mix of all these gradients."""
+    if np.size(value) != gradients.shape[1]:
+        return False
+    shares = np.linalg.lstsq(gradients.T, np.ravel(value))[0]
+    return np.allclose(shares @ gradients, np.ravel(value)) and bool(shares.min() > 1e-6)
+
+
+def _rate(reference: Trial, rule: Trial) -> Suspects:
+    factors, rate = np.resize(reference.factors, rule.steps), reference.settings["learning_rate"]
+    yield "the schedule is ignored: use self.rate", reference.but(factors=(1,))
+    yield "the rate is applied twice", _with_factors(reference, rate * factors)
+    yield "the rate is that of the step before", reference.but(factors=[1, *factors[:-1]])
+    ours, theirs = (Run(each).advance(rule.stride) - rule.start for each in (rule, reference))
+    if (ratio := ours @ theirs / (theirs @ theirs)) > 0:
+        yield f"every step is {ratio:.4g} times as long", _with_factors(reference, ratio)
+    yield "the sign of the step is reversed", reference.scaled(-1)
 
 
 def _other_options(reference: Trial) -> Suspects:
@@ -149,32 +165,6 @@ def _other_options(reference: Trial) -> Suspects:
                 yield f"{lead}it acts as the reference does with {name}={value!r}", varied
         if (default := reference.cls.defaults()[name]) != reference.settings[name]:
             yield f"{name} is fixed at {default!r}", reference.given(**{name: default})
-
-
-def _circumstantial(rule: Trial, reference: Trial, differs: np.ndarray) -> str:
-    """No experiment reproduces the rule, but the circumstances may still narrow the search."""
-
-    def paths(**fields: Any) -> tuple[np.ndarray, np.ndarray]:
-        return rule.but(**fields).path(), reference.but(**fields).path()
-
-    if agree(*paths(factors=CONSTANT_RATE)):
-        # Only a rule with the rate inside its velocity moves on when the rate drops to 0.
-        halted = paths(factors=1.0 * (np.arange(STEPS) < STEPS - 1))
-        ours, theirs = ((path[-2] != path[-3]).any() for path in halted)
-        if ours and not theirs:
-            return "Likely mistake: the rate is inside the velocity, not applied after it."
-        if theirs and not ours:
-            return "Likely mistake: the rate is applied after the velocity, not inside it."
-        return "The cause is unclear, but they agree while the rate is constant."
-    if agree(*(each.given(weight_decay=0).path() for each in (rule, reference))):
-        return "Likely mistake: weight decay, without which they agree. Step() already applies it."
-    if agree(*paths(gradients=1e12 * rule.gradients)):
-        return "Likely mistake: epsilon is misplaced or of another size: large gradients agree."
-    differing = [name for name, steps in zip(COLUMNS, differs.T, strict=True) if steps.any()]
-    for kind in ("weights", "biases"):
-        if all(kind in name for name in differing):
-            return f"The cause is unclear, but only the {kind} differ."
-    return "The cause is unclear: no common mistake reproduces these steps."
 
 
 def _betas(trial: Trial) -> dict[str, float]:

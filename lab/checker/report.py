@@ -8,18 +8,15 @@ WIDTH = 100
 REPR_WIDTH = 230  # pytest cuts the middle out of a longer one.
 
 
-class Failure(Exception):
-    """A check's finding. A check that passes returns a sentence instead."""
-
-
 @dataclass(frozen=True)
 class Verdict:
-    """One check's result. A "note" describes the rule, and neither passes nor fails it."""
+    """One check's result. A "note" only describes the rule, and an "xfail" was expected."""
 
     section: str
     name: str
-    status: Literal["pass", "FAIL", "note"]
+    status: Literal["pass", "FAIL", "xfail", "note"]
     detail: str
+    blames_reference: bool = False
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +47,7 @@ class Report:
         for each in self.verdicts:
             if each.section != section:
                 lines += ["", section := each.section]
-            label = f"  {each.status}  {each.name:{column}}  "
+            label = f"  {each.status:5} {each.name:{column}}  "
             lines += textwrap.wrap(
                 each.detail, WIDTH, initial_indent=label, subsequent_indent=" " * len(label)
             )
@@ -64,7 +61,13 @@ class Report:
 
     def _tally(self) -> str:
         name = self.title.partition("(")[0]
-        count = sum(each.status != "note" for each in self.verdicts)
-        if self.passed:
-            return f"{name} passed all {count} checks"
-        return f"{name} failed {len(self.failures)} of {count} checks"
+        judged = [each for each in self.verdicts if each.status != "note"]
+        own = [each for each in judged if not each.blames_reference]
+        failed, excused = (sum(each.status == s for each in own) for s in ("FAIL", "xfail"))
+        if failed:
+            tally = f"{name} failed {failed} of {len(own)} checks"
+        elif excused:
+            tally = f"{name} passed {len(own) - excused} checks, and failed {excused} as expected"
+        else:
+            tally = f"{name} passed all {len(own)} checks"
+        return tally + ", but the reference is at fault" * (len(own) < len(judged))

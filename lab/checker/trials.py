@@ -1,82 +1,95 @@
-"""Feed an optimizer made-up gradients, and record where its arrays go.
+"""Feed an optimizer made-up gradients, and record where its arrays go."""
 
-The arrays lie end to end in one vector, so gradients and paths are tables with a row per step.
-"""
-
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from ...optim import VOptimizer
+from ...optim import Parameter, VOptimizer
+from .layouts import TWINS, USUAL, Layout, listed
 
-# Nearly square, since the eigenvectors that a matrix rule takes of a lower rank are arbitrary.
-SHAPES = {
-    "tall weights": (5, 4),
-    "twin weights": (5, 4),
-    "wide weights": (4, 5),
-    "biases": (4,),
-    "twin biases": (4,),
-}
-_EDGES = np.cumsum([0, *map(math.prod, SHAPES.values())])
-COLUMNS = {name: slice(*_EDGES[i : i + 2]) for i, name in enumerate(SHAPES)}
 STEPS = 40
-TOLERANCE = 1e-6  # Of a step, in float64. Rounding gives about 1e-12.
+HORIZON = 1200
+THAW = 240  # A multiple of most periods, so it matters little whose steps a rule counts them in.
+CHANGING_RATE = (1, 1, 1, 0.5, 0.5, 1.5, 0.25)
+
+Table = Callable[[np.ndarray], np.ndarray]
+Meddler = Callable[["Run"], None]
 
 
-def _draw(rows: int, seed: int) -> np.ndarray:
-    """Sizes from 0.5 to 1.5 that float32 holds exactly. Each column mostly keeps its sign."""
-    rng, shape = np.random.default_rng(seed), (rows, _EDGES[-1])
-    signs = rng.choice([-1, 1], shape[1]) * rng.choice([-1, 1], shape, p=[0.25, 0.75])
-    values = (signs * rng.uniform(0.5, 1.5, shape)).astype(np.float32).astype(np.float64)
-    values.setflags(write=False)
-    return values
+def ordinary(table: np.ndarray) -> np.ndarray:
+    return table
 
 
-START = _draw(1, seed=1)[0] / 8
-ORDINARY = _draw(STEPS, seed=2)
-STEADY = np.abs(ORDINARY) * np.sign(ORDINARY[0])
-UNEVEN = ORDINARY * np.resize([1, 30, 1, 0.1, 0.01, 0, 0.01, 1e-4, 1, 0.1], (STEPS, 1))
-CONSTANT_RATE = np.ones(STEPS)
-CHANGING_RATE = np.resize([1, 1, 1, 0.5, 0.5, 1.5, 0.25], STEPS)
-
-Meddler = Callable[[VOptimizer, int, Mapping[str, np.ndarray]], None]
+def steady(table: np.ndarray) -> np.ndarray:
+    return np.abs(table) * np.sign(table[0])
 
 
-def named(vector: np.ndarray) -> dict[str, np.ndarray]:
-    """The arrays, as views of `vector`."""
-    return {name: vector[COLUMNS[name]].reshape(shape) for name, shape in SHAPES.items()}
-
-
-def joined(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
-    return np.concatenate([arrays[name].ravel() for name in SHAPES])
+def uneven(table: np.ndarray) -> np.ndarray:
+    return table * np.resize([1, 30, 1, 0.1, 0.01, 0, 0.01, 1e-4, 1, 0.1], (len(table), 1))
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A class with its options, and a run to put it through.
-
-    `factors` is the schedule. `meddle(optimizer, steps_taken, gradients)` precedes each step.
-    """
+    """A class with its options, and a run to put it through."""
 
     cls: type[VOptimizer]
     options: Mapping[str, Any]
-    gradients: np.ndarray = field(default_factory=lambda: ORDINARY)
-    factors: np.ndarray = field(default_factory=lambda: CONSTANT_RATE)
+    horizon: int = HORIZON
+    """The steps of a long run."""
+    stride: int = 1
+    """The steps that the rule takes for each move, as when it accumulates gradients."""
+    steps: int = STEPS
+    layout: Layout = USUAL
+    output_axis: int | None = None
+    start_scale: float = 1.0
+    dtype: type[np.floating] = np.float64
+    arrange: Callable[[dict[str, np.ndarray]], dict[str, np.ndarray]] = dict
+    """Gives the arrays another order, or another place in memory."""
+    gradients: Table = ordinary
+    """Makes the table of gradients from the layout's draw."""
+    pull: bool = False
+    """Whether the gradients also pull the weights back to the start."""
+    factors: Sequence[float] | np.ndarray = (1.0,)
+    """The schedule, which repeats."""
+    thaw: int = 0
+    """The steps for which the twin arrays stay frozen."""
     meddle: Meddler | None = None
+    """Precedes each step."""
 
     @property
     def settings(self) -> dict[str, Any]:
         """Every option, defaults included."""
         return self.cls.defaults() | dict(self.options)
 
+    @property
+    def start(self) -> np.ndarray:
+        return self.start_scale * self.layout.start
+
+    def table(self) -> np.ndarray:
+        return self.gradients(self.layout.draw(self.steps))
+
     def but(self, **fields: Any) -> Self:
         return replace(self, **fields)
 
     def given(self, **options: Any) -> Self:
         return self.but(options={**self.options, **options})
+
+    def scaled(self, factor: float | np.ndarray) -> Self:
+        return self.but(gradients=lambda table: factor * self.gradients(table))
+
+    def long(self) -> Self:
+        """Without a minimum to find, a rule that sets its own rate would run away."""
+        return self.but(steps=self.horizon, pull=True)
+
+    def thawing(self) -> Self:
+        """The twins join late, and then get the gradients that a fresh run starts with."""
+
+        def gradients(table: np.ndarray) -> np.ndarray:
+            return steady(table)[(np.arange(len(table)) - THAW) % self.steps]
+
+        return self.but(steps=THAW + self.steps, thaw=THAW, gradients=gradients, pull=True)
 
     def is_valid(self) -> bool:
         """Whether the class accepts these options."""
@@ -87,52 +100,81 @@ class Trial:
         return True
 
     def make(self, parameters: Any = None, **options: Any) -> VOptimizer:
-        parameters = named(START.copy()) if parameters is None else parameters
+        parameters = self.layout.named(self.start) if parameters is None else parameters
         return self.cls(parameters, **{**self.options, **options})
 
-    def path(self, arrays: Mapping[str, np.ndarray] | None = None) -> np.ndarray:
+    def path(self) -> np.ndarray:
         """The values at the start, after each step, and lastly those for evaluation."""
-        arrays = named(START.copy()) if arrays is None else arrays
-        taken, rows = 0, [joined(arrays)]
-        # By our count, as `meddle` may set the optimizer's clock.
-        optimizer = self.make(arrays, schedule=lambda _: self.factors[taken])
-        for taken, row in enumerate(self.gradients):
-            gradients = named(row.astype(rows[0].dtype))
-            if self.meddle:
-                self.meddle(optimizer, taken, gradients)
-            optimizer.Step(gradients)
-            rows.append(joined(arrays))
-        optimizer.use_evaluation_weights()
-        return np.array([*rows, joined(arrays)])
+        run = Run(self)
+        return np.array([run.values, *(run.step() for _ in range(self.steps)), run.evaluation()])
 
 
-def advance(optimizer: VOptimizer, gradients: np.ndarray) -> np.ndarray:
-    """Take a step for each row, and return the values reached."""
-    for row in gradients:
-        optimizer.Step(named(row.astype(optimizer.parameter.array.dtype)))
-    return joined(optimizer.parameters)
+class Run:
+    """A trial under way."""
+
+    def __init__(self, trial: Trial, values: np.ndarray | None = None) -> None:
+        self.trial, self.layout, self.table, self.taken = trial, trial.layout, trial.table(), 0
+        vector = (trial.start if values is None else values).astype(trial.dtype)
+        self.arrays = trial.arrange(self.layout.named(vector))
+        self.given = np.zeros_like(vector)
+        frozen = TWINS if trial.thaw else ()
+        parameters = [Parameter(*each, None, trial.output_axis) for each in self.arrays.items()]
+        self.optimizer = trial.make(parameters, schedule=self._factor, frozen=frozen)
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.layout.joined(self.arrays)
+
+    def gradient(self) -> np.ndarray:
+        """That of the coming step."""
+        row = self.table[self.taken % len(self.table)]
+        if self.trial.pull:
+            row = row + 3 * np.tanh(self.values - self.trial.start)
+        return row.astype(self.trial.dtype)
+
+    def step(self) -> np.ndarray:
+        """Take a step, and return the values reached."""
+        if self.taken == self.trial.thaw > 0:
+            self.optimizer.frozen = ()
+        if self.trial.meddle:
+            self.trial.meddle(self)
+        self.given = self.gradient()
+        self.optimizer.Step(self.layout.named(self.given))
+        self.taken += 1
+        return self.values
+
+    def advance(self, until: int | None = None) -> np.ndarray:
+        """Step until so many steps have been taken, or all, and return the values reached."""
+        while self.taken < (self.trial.steps if until is None else until):
+            self.step()
+        return self.values
+
+    def evaluation(self) -> np.ndarray:
+        self.optimizer.use_evaluation_weights()
+        values = self.values
+        self.optimizer.use_training_weights()
+        return values
+
+    def restored(self, **fields: Any) -> "Run":
+        """A fresh optimizer that carries on from this one's `state_dict`."""
+        other = Run(self.trial.but(**fields), self.values)
+        other.optimizer.load_state_dict(self.optimizer.state_dict())
+        other.taken = self.taken
+        return other
+
+    def _factor(self, _: int) -> float:
+        """By our own count, as a meddler may set the optimizer's."""
+        return self.trial.factors[self.taken % len(self.trial.factors)]
 
 
-def gaps(path: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """How far each step of each array differs beyond rounding, as a share of the larger step."""
-
-    def largest(table: np.ndarray) -> np.ndarray:
-        return np.maximum.reduceat(np.abs(table), _EDGES[:-1], axis=1)
-
-    steps, other_steps = np.diff(path, axis=0), np.diff(other, axis=0)
-    excess = largest(steps - other_steps) - 64 * np.finfo(float).eps * largest(other[1:])
-    size = np.maximum(largest(steps), largest(other_steps))
-    # These gradients lead to no minimum, so a rule that finds its own rate can run away.
-    runaway = np.logical_or.accumulate(largest(other[:-1]).max(axis=1, keepdims=True) > 1e30)
-    return np.nan_to_num(np.where((excess <= 0) | runaway, 0, excess / size), nan=np.inf)
-
-
-def agree(path: np.ndarray, other: np.ndarray) -> bool:
-    return bool(gaps(path, other).max() <= TOLERANCE)
-
-
-def listed(names: Any) -> str:
-    return ", ".join(names)
+def paced(trial: Trial) -> Trial:
+    """The trial, made longer if its rule moves only once in several steps."""
+    run, moves = Run(trial.given(weight_decay=0).but(pull=True)), []
+    while run.taken < THAW and len(moves) < 5:
+        if not np.array_equal(run.values, run.step()):
+            moves.append(run.taken)
+    stride = int(np.diff(moves).min()) if len(moves) > 1 else 1
+    return trial.but(stride=stride, steps=max(STEPS, 10 * stride))
 
 
 def spelled(options: Mapping[str, Any]) -> str:

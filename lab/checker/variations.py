@@ -23,6 +23,14 @@ def variations(trial: Trial, name: str) -> Iterator[Trial]:
             yield varied
 
 
+def branches(trial: Trial, name: str) -> Iterator[Trial]:
+    """The values of an option that may reach other code. A small count brings a late phase on."""
+    value = trial.settings[name]
+    for varied in variations(enabling(trial, name), name):
+        if isinstance(value, bool | str) or (isinstance(value, int) and varied.settings[name] == 3):
+            yield varied
+
+
 def enabling(trial: Trial, name: str) -> Trial:
     """The trial with whatever the option `requires` turned on."""
     needed = trial.cls.requires.get(name)

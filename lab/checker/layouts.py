@@ -1,0 +1,74 @@
+"""The arrays that the checker hands to a rule, and their made-up gradients.
+
+The arrays lie end to end in one vector, so gradients and paths are tables with a row per step.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+Arrays = Mapping[str, np.ndarray]
+
+
+class Layout:
+    """Named shapes, each with its columns in the vector."""
+
+    def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        self.shapes = shapes
+        self.edges = np.cumsum([0, *map(math.prod, shapes.values())])
+        self.columns = {name: slice(*self.edges[i : i + 2]) for i, name in enumerate(shapes)}
+        self.size = int(self.edges[-1])
+        self.start = self.draw(1, seed=1)[0] / 8
+
+    def draw(self, rows: int, seed: int = 2) -> np.ndarray:
+        """Sizes from 0.5 to 1.5 that float32 holds exactly. Each column mostly keeps its sign.
+
+        A longer table starts with the rows of a shorter one.
+        """
+        rng = np.random.default_rng(seed)
+        usual_signs = rng.choice([-1, 1], self.size)
+        sizes, chances = rng.random((rows, 2, self.size)).swapaxes(0, 1)
+        values = np.where(chances < 0.25, -usual_signs, usual_signs) * (0.5 + sizes)
+        return values.astype(np.float32).astype(np.float64)
+
+    def named(self, vector: np.ndarray) -> dict[str, np.ndarray]:
+        """The arrays, as views of `vector`."""
+        return {name: vector[self.columns[name]].reshape(s) for name, s in self.shapes.items()}
+
+    def joined(self, arrays: Arrays) -> np.ndarray:
+        return np.concatenate([arrays[name].ravel() for name in self.shapes])
+
+    def where(self, holds: np.ndarray) -> list[str]:
+        """The arrays in which something holds for every element."""
+        return [name for name, part in self.columns.items() if holds[part].all()]
+
+    def largest(self, table: np.ndarray) -> np.ndarray:
+        """The largest magnitude in each array, for each row."""
+        return np.maximum.reduceat(np.abs(table), self.edges[:-1], axis=1)
+
+
+# Nearly square, since the eigenvectors that a matrix rule takes of a lower rank are arbitrary.
+USUAL = Layout(
+    {
+        "tall weights": (5, 4),
+        "twin weights": (5, 4),
+        "wide weights": (4, 5),
+        "biases": (4,),
+        "twin biases": (4,),
+    }
+)
+TWINS = ("twin weights", "twin biases")
+KERNEL = "a kernel of four axes"
+UNUSUAL = {
+    "a kernel of three axes": Layout({"weights": (2, 3, 4)}),
+    KERNEL: Layout({"weights": (3, 2, 2, 5)}),
+    "a matrix of one column": Layout({"weights": (3, 1)}),
+    "a matrix of one row": Layout({"weights": (1, 3)}),
+    "a matrix of one element": Layout({"weights": (1, 1)}),
+    "a bias of one element": Layout({"biases": (1,)}),
+}
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(names)
