@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .checker import check_optimizer
-    from .experiments import plot_paths
+    from .experiments import Range, plot_paths
     from .experiments.comparison import compare
     from .experiments.model import Model, fit, predict
-    from .experiments.search import Range
     from .reports import Results
 
 _HOMES = {
@@ -19,7 +18,7 @@ _HOMES = {
     "predict": "experiments.model",
     "plot_paths": "experiments",
     "Results": "reports",
-    "Range": "experiments.search",
+    "Range": "experiments",
 }
 __all__ = [
     "Model",

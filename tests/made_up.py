@@ -53,7 +53,7 @@ def results(runs, baselines=(), trials=(), search=None, **config):
     return Results(defaults | config, {"numpy": "2.0.7"}, *parts)
 
 
-def tuned(first="adam", second="sgd", **config):
+def tuned(first="adam", second="sgd", by_seed=False, **config):
     """The second won at the edge of its search, and every trial of "lost" diverged."""
     trials = [
         run(first, [0.9], 99, 0.001),
@@ -69,5 +69,9 @@ def tuned(first="adam", second="sgd", **config):
         "lost": {"best": None, "extended": 0, "at_edge": []},
     }
     runs = seeds(first, [0.30, 0.31, 0.32]) + seeds(second, [0.50, 0.512, 0.518])
+    if by_seed:
+        trials += runs
+        for outcome in search.values():
+            outcome["winners"] = [outcome["best"]] * 3 if outcome["best"] else []
     baselines = seeds(first, [0.8, 0.9, 1.0]) + seeds(second, [0.7, None, 0.9])
     return results(runs, baselines + seeds("lost", [None] * 3), trials, search, **config)

@@ -40,7 +40,7 @@ def _widths(text: str) -> list[int]:
 
 def search_space(texts: tuple[str, ...]) -> dict[str, Any]:
     """From "beta1=0.8,0.9", "epsilon=1e-9..1e-3" (a log scale) or "momentum=linear:0..0.9"."""
-    from ..experiments.search import Range
+    from ..experiments import Range
 
     space = {}
     for name, value in map(assignment, texts):

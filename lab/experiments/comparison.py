@@ -1,32 +1,40 @@
 """`compare`: race optimizers on the same initial weights and the same batches."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 from ...optim.core import Count, checked
 from ..reports import Results
+from ..results import Point, Run, keep_format_1
 from ..user_code import LAB_OPTIMIZERS, OptimizerSpec, resolve_optimizers, share_out, with_options
 from .experiment import Experiment
-from .jobs import Job, Record
+from .jobs import Job
 from .options import Data, LearningRate, Options, Out, Resume, Seed
-from .search import MAX_TRIALS, Search
+from .search import Search, score
+from .space import TRIALS_PER_OPTION, Space
+from .tuning import Tuning
 from .workers import Workers
 
-Run = Callable[[Sequence[Job]], list[Record]]
-Trial = tuple[Search, dict[str, Any]]
-SEARCH_SEED_OFFSET = 1_000_000  # So that the final runs' seeds are fresh.
+Runner = Callable[[Sequence[Job]], list[Run]]
 SEEDS_WHEN_TUNING = 5
 MAX_SEEDS = 10_000
+MAX_BUDGET = 10_000
+MAX_TRIALS = 100_000  # Of one optimizer, over all seeds.
 
 Optimizers = Annotated[Any, "Names from `voptim list`, your own classes, or all."]
 Seeds = Annotated[int | None, f"Runs per optimizer. [default: 1, or {SEEDS_WHEN_TUNING} if tuning]"]
 Tune = Annotated[bool, "First search each optimizer's rate on validation rows."]
-Space = Annotated[
+Searched = Annotated[
     Mapping[str, Any] | None,
     "Also search an option: beta1=0.8,0.9 or epsilon=1e-9..1e-3 or momentum=linear:0..0.9.",
 ]
-Budget = Annotated[int | None, "Trials per optimizer. [default: 8 for the rate alone]"]
-TargetLoss = Annotated[float | None, "Report the steps and seconds to this training loss."]
+Budget = Annotated[
+    int | None, "Trials in each optimizer's first search. [default: 8 for the rate alone]"
+]
+TargetLoss = Annotated[
+    float | None, "Report the work to reach this training loss, and tune for it."
+]
 Processes = Annotated[int | None, "Local processes. [default: all cores, if tuning or repeating]"]
 Scheduler = Annotated[str | None, "Run on the workers of the Dask scheduler at this address."]
 
@@ -40,7 +48,7 @@ def compare(
     seed: Seed = 0,
     seeds: Seeds = None,
     tune: Tune = False,
-    space: Space = None,
+    space: Searched = None,
     budget: Budget = None,
     target_loss: TargetLoss = None,
     workers: Processes = None,
@@ -54,25 +62,29 @@ def compare(
 
     `optimizers` are names, "file.py:Class", classes or `functools.partial`s of classes, in a list
     or by label. The keys of `options` and `space` are "beta1", for all that have it, or
-    "adam.beta1". `tune` first searches the rate, and all of `space`, on validation rows, with
-    `budget` trials each. `settings` are the fields of `Recipe` and the keywords of `data.load`.
+    "adam.beta1". `tune` first searches the rate, and all of `space`, for the lowest validation
+    loss or the quickest way to `target_loss`: `budget` trials find the region, and then each seed
+    has a search of its own. `settings` are the fields of `Recipe` and keywords of `data.load`.
     """
     specs = with_options(resolve_optimizers(optimizers), learning_rate, options)
     seeds = _seeds(seeds, tune)
-    searches, budget = _searches(specs, tune, space, budget)
-    plan = {"seeds": seeds, "tune": tune}
-    plan["target_loss"] = checked("target_loss", float | None, target_loss)
+    spaces, budget = _spaces(specs, tune, space, budget, seeds)
+    target_loss = checked("target_loss", float | None, target_loss)
+    plan: dict[str, Any] = {"seeds": seeds, "tune": tune, "target_loss": target_loss}
     place = Workers(workers, scheduler, many_jobs=tune or seeds > 1)
     experiment = Experiment.set_up(
         data, specs, settings, seed=seed, out=out, resume=resume, progress=progress, validated=tune
     )
-    first_round = [(s, point) for s in searches for point in s.first_round(budget, experiment.seed)]
-    _trial_jobs(experiment, first_round)  # A bad point must show before the folder is taken.
+    final_seeds = range(experiment.seed, experiment.seed + seeds)
+    # For the rate alone, a seed needs only one point to start from.
+    draws = math.ceil(budget / 2) if space or budget > TRIALS_PER_OPTION else 1
+    tunings = [Tuning(spec, each, final_seeds, budget, draws) for spec, each in spaces]
     if tune:
-        plan |= {"budget": budget, "space": {s.spec.label: s.plain_space() for s in searches}}
+        _next_trials(experiment, tunings)  # A bad point must show before the folder is taken.
+        plan |= {"budget": budget, "space": {t.spec.label: t.space.plain() for t in tunings}}
     with experiment.start(plan, place) as run:
-        trials = _search(experiment, run, searches, first_round, budget)
-        return _final_runs(experiment, run, searches, trials, seeds)
+        trials = _tune(experiment, run, tunings, target_loss)
+        return _final_runs(experiment, run, tunings, trials, final_seeds)
 
 
 def _seeds(given: int | None, tune: bool) -> int:
@@ -82,52 +94,66 @@ def _seeds(given: int | None, tune: bool) -> int:
     return seeds
 
 
-def _searches(
-    specs: Sequence[OptimizerSpec], tune: bool, space: Mapping[str, Any] | None, budget: int | None
-) -> tuple[list[Search], int]:
-    """A search for each optimizer, if tuning, and the number of trials that each gets."""
+def _spaces(
+    specs: Sequence[OptimizerSpec],
+    tune: bool,
+    given: Mapping[str, Any] | None,
+    budget: int | None,
+    seeds: int,
+) -> tuple[list[tuple[OptimizerSpec, Space]], int]:
+    """What to search for each optimizer, if tuning, and the budget that each gets."""
     if not tune:
-        if space or budget:
+        if given or budget:
             raise ValueError("a search space or a budget needs `tune`")
         return [], 0
-    spaces = share_out(space or {}, specs)
-    searches = [Search(each, spaces[each.label]) for each in specs]
+    shares = share_out(given or {}, specs)
+    spaces = [(spec, Space(shares[spec.label], spec.cls.defaults())) for spec in specs]
     if budget is None:
-        budget = max(search.natural_budget for search in searches)
-    if not 2 <= checked("budget", Count, budget) <= MAX_TRIALS:
-        raise ValueError(f"the budget must be from 2 to {MAX_TRIALS:,} trials, not {budget:,}")
-    return searches, budget
+        budget = max(2, *(space.natural_budget for _, space in spaces))
+    most = min(MAX_BUDGET, MAX_TRIALS // seeds)
+    if not 2 <= checked("budget", Count, budget) <= most:
+        raise ValueError(f"with {seeds:,} seeds, `budget` must be 2 to {most:,}, not {budget:,}")
+    return spaces, budget
 
 
-def _trial_jobs(experiment: Experiment, trials: Sequence[Trial]) -> list[Job]:
-    seed = experiment.seed + SEARCH_SEED_OFFSET
-    return [experiment.job(search.spec, point, seed, is_trial=True) for search, point in trials]
+def _next_trials(
+    experiment: Experiment, tunings: Sequence[Tuning]
+) -> list[tuple[Search, Point, Job]]:
+    return [
+        (search, point, experiment.job(tuning.spec, point, search.seed, is_trial=True))
+        for tuning in tunings
+        for search, point in tuning.next_trials()
+    ]
 
 
-def _search(
-    experiment: Experiment, run: Run, searches: list[Search], trials: list[Trial], budget: int
-) -> list[Record]:
+def _tune(
+    experiment: Experiment, run: Runner, tunings: Sequence[Tuning], target: float | None
+) -> list[Run]:
     """Run rounds of trials until no search wants to go further."""
     finished = []
-    while trials:
-        records = run(_trial_jobs(experiment, trials))
-        for (search, point), record in zip(trials, records, strict=True):
-            search.observe(point, record)
+    while trials := _next_trials(experiment, tunings):
+        records = run([job for _, _, job in trials])
+        for (search, point, _), record in zip(trials, records, strict=True):
+            search.tried.append((point, score(record, target)))
         finished += records
-        trials = [(search, point) for search in searches for point in search.extension(budget)]
     return finished
 
 
 def _final_runs(
-    experiment: Experiment, run: Run, searches: list[Search], trials: list[Record], repeats: int
+    experiment: Experiment, run: Runner, tunings: Sequence[Tuning], trials: list[Run], seeds: range
 ) -> Results:
-    """Run each optimizer on every seed, as it was given and with its search's best options."""
-    seeds = range(experiment.seed, experiment.seed + repeats)
+    """Run each optimizer on every seed, as it was given and as that seed's search would have it."""
     given = [experiment.job(spec, {}, seed) for spec in experiment.optimizers for seed in seeds]
-    winners = [experiment.job(s.spec, s.best, seed) for s in searches if s.best for seed in seeds]
+    winners = [
+        experiment.job(tuning.spec, point, seed)
+        for tuning in tunings
+        for seed, point in tuning.winners().items()
+    ]
     records = run(given + winners)
     untuned, tuned = records[: len(given)], records[len(given) :]
-    if not searches:
+    if not tunings:
         return experiment.finish(runs=untuned)
-    outcomes = {search.spec.label: search.outcome() for search in searches}
+    if experiment.folder:
+        keep_format_1(experiment.folder.path)
+    outcomes = {tuning.spec.label: tuning.outcome() for tuning in tunings}
     return experiment.finish(runs=tuned, baselines=untuned, trials=trials, search=outcomes)

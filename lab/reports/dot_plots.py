@@ -51,19 +51,22 @@ def draw_differences(records: Records, rows: Sequence[Row]) -> Figure:
     high = ceiling([highs], highs)
     axes.axvline(0, color="black", linewidth=0.8)
     for y, row in enumerate(rows):
+        lowest, middle, highest = row["difference_low"], row["difference"], row["difference_high"]
         if row["verdict"] == Verdict.LEADER:
             axes.plot(0, y, "D", color="black")
-        elif row["difference_high"] is not None and row["difference"] > high:
+        elif lowest is None or middle is None or highest is None:
+            continue
+        elif middle > high:
             _off_scale(axes, y, color=BLUE)
-        elif row["difference_high"] is not None:
-            axes.plot([row["difference_low"], row["difference_high"]], [y, y], "|-", color=BLUE)
+        else:
+            axes.plot([lowest, highest], [y, y], "|-", color=BLUE)
             face = BLUE if row["verdict"] == Verdict.WORSE else "white"
-            axes.plot(row["difference"], y, "o", color=BLUE, markerfacecolor=face)
+            axes.plot(middle, y, "o", color=BLUE, markerfacecolor=face)
     return figure
 
 
 def _lines(rows: Sequence[Row], across: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(7.5, 1.3 + 0.3 * len(rows)), layout="constrained")
+    figure = Figure(figsize=(7.5, 1.5 + 0.3 * len(rows)), layout="constrained")
     axes = figure.subplots()
     places = range(len(rows))
     axes.set_yticks(places, [short(row["optimizer"]) for row in rows], **LITERAL)
@@ -72,6 +75,8 @@ def _lines(rows: Sequence[Row], across: str) -> tuple[Figure, Axes]:
     verdicts.set_ticks(places, [row["verdict"] for row in rows], fontsize=9)
     verdicts.tick_params(length=0, pad=10)
     verdicts.spines["right"].set_visible(False)
+    if len(rows) > 1:
+        axes.set_title(f"Verdicts are about {rows[0]['verdict_about']}", loc="right", fontsize=9)
     tidy(axes)
     return figure, axes
 

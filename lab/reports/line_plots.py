@@ -27,12 +27,18 @@ class Curve:
     note: str = ""
     band: tuple[Sequence[float], Sequence[float]] | None = None
     failures: Sequence[float] = field(default_factory=list)
-    chosen: tuple[float, float] | None = None
+    rings: Sequence[tuple[float, float]] = ()
+    dots: Sequence[tuple[float, float]] = ()
     joined: bool = True
 
     @property
+    def heights(self) -> Sequence[Sequence[float]]:
+        """What the vertical scale should hold."""
+        return self.band or [self.y, [y for _, y in self.rings]]
+
+    @property
     def outcome(self) -> float:
-        return self.chosen[1] if self.chosen else self.y[-1]
+        return min((y for _, y in self.rings), default=self.y[-1])
 
 
 def draw_curves(ranked: Sequence[Curve], order: Sequence[str], across: str, up: str) -> Figure:
@@ -43,7 +49,8 @@ def draw_curves(ranked: Sequence[Curve], order: Sequence[str], across: str, up: 
     panels = figure.subplots(count, sharex=True, squeeze=False)[:, 0]
     by_rate = across == "learning rate"
     if by_rate:
-        rates = [rate for curve in ranked for rate in (*curve.x, *curve.failures)] or [1]
+        rates = [rate for curve in ranked for rate in (*curve.x, *curve.failures)]
+        rates = [*rates, *(rate for curve in ranked for rate, _ in curve.dots)] or [1]
         panels[0].set_xscale("log")
         panels[0].set_xlim(min(rates) / 2, max(rates) * 2)
         plain_log_ticks(panels[0].xaxis, math.inf)
@@ -85,7 +92,7 @@ def _scale(
         return [1 - value if is_accuracy else value for value in values]
 
     def costs(curves: Iterable[Curve]) -> list[list[float]]:
-        return [cost(each) for curve in curves for each in curve.band or [curve.y]]
+        return [cost(each) for curve in curves for each in curve.heights]
 
     worst = ceiling(costs(curves), cost(typical))
     # A curve that ends up off the scale should not stretch it on its way there.
@@ -114,13 +121,16 @@ def _draw(axes: Axes, curve: Curve, index: int, high: float) -> Line2D:
         look["linestyle"] = "none"
     colour, stride = look["color"], max(1, len(curve.x) // MARKERS_PER_CURVE)
     # Staggered, so that curves that coincide can both be seen.
-    every = (index % stride, stride) if curve.chosen is None else None
+    every = None if curve.rings else (index % stride, stride)
     (line,) = axes.plot(curve.x, _bounded(curve.y, high), markevery=every, **look)
     if curve.band:
         lows, highs = (_bounded(edge, high) for edge in curve.band)
         axes.fill_between(curve.x, lows, highs, color=colour, alpha=0.15, linewidth=0)
-    if curve.chosen:
-        axes.plot(*curve.chosen, "o", color=colour, markersize=13, fillstyle="none")
+    if curve.rings:
+        axes.plot(*np.transpose(curve.rings), "o", color=colour, markersize=9, fillstyle="none")
+    if curve.dots:
+        x, y = np.transpose(curve.dots)
+        axes.plot(x, _bounded(y, high), ".", color=colour, markersize=4, alpha=0.6)
     if curve.failures:
         top = [0.97 - 0.035 * index] * len(curve.failures)
         place = {"transform": axes.get_xaxis_transform(), "color": colour}

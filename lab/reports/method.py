@@ -2,14 +2,9 @@
 
 from typing import Any
 
-from ..results import (
-    CONFIDENCE,
-    Config,
-    Records,
-    pair_count,
-    runs_of,
-)
-from .tables import spell
+from ..results import CONFIDENCE, Config, Records, Span, pair_count, runs_of
+from .notes import scope
+from .text import counted, spell
 
 
 def method(records: Records) -> list[str]:
@@ -22,20 +17,27 @@ def settings_by_optimizer(records: Records) -> dict[str, list[str]]:
     """What each optimizer ran with, and what was searched for it."""
     described = {}
     for label in records.config["optimizers"]:
-        lines = [spell(run["options"]) for run in runs_of(label, records.runs)[:1]]
+        runs = runs_of(label, records.runs)
+        space = records.config.get("space", {}).get(label, {})
+        by_seed = space.keys() if records.is_tuned_by_seed else ()
+        lines = [
+            spell({name: value for name, value in run["options"].items() if name not in by_seed})
+            for run in runs[:1]
+        ]
         if trials := runs_of(label, records.trials):
-            space = records.config.get("space", {}).get(label, {})
             spans = "; ".join(f"{name} {_span(values)}" for name, values in space.items())
-            extended = records.search.get(label, {}).get("extended", 0)
             lines.append(
-                f"Searched {spans or 'the rate'}. Trials: {len(trials)}, of which {extended} went "
-                f"past the edge and {sum(bool(trial['diverged']) for trial in trials)} diverged."
+                f"Searched {spans or 'the rate'}. Trials: {len(trials)}, of which "
+                f"{sum(bool(trial['diverged']) for trial in trials)} diverged."
             )
+        for run in runs if by_seed else ():
+            chosen = {name: run["options"].get(name) for name in by_seed}
+            lines.append(f"Seed {run['seed']}: {spell(chosen)}")
         described[label] = lines
     return described
 
 
-def _span(values: Any) -> str:
+def _span(values: Span | list[Any]) -> str:
     if not isinstance(values, dict):
         return f"among {values}"
     return f"from {values['low']:g} to {values['high']:g}" + " on a log scale" * values["log"]
@@ -51,30 +53,42 @@ def _training(config: Config) -> str:
     text = (
         f"The task is {config['task']} on {config['data']} (rows: {rows}). The net has layers "
         f"{widths} ({spell(rest)}). It trains for {'at most ' * bool(patience)}"
-        f"{_count(config['epochs'], 'epoch')} in shuffled batches of {config['batch_size']}, "
+        f"{counted(config['epochs'], 'epoch')} in shuffled batches of {config['batch_size']}, "
         f"on the schedule {config['schedule']!r}"
     )
     if warmup := config.get("warmup"):
-        text += f" after a warm-up of {_count(warmup, 'epoch')}"
+        text += f" after a warm-up of {counted(warmup, 'epoch')}"
     if patience:
         text += (
-            f". A run stops after {_count(patience, 'epoch')} without a lower validation loss, "
+            f". A run stops after {counted(patience, 'epoch')} without a lower validation loss, "
             "and its best epoch is the one reported"
         )
     return text + "."
 
 
 def _search(records: Records) -> str:
-    seeds = ", ".join(map(str, sorted({trial["seed"] for trial in records.trials})))
-    text = (
-        f"Each optimizer had a budget of {records.config['budget']} trials, on seed {seeds}. The "
-        "lowest validation loss won, and no trial saw the test set. The winner, and the untuned "
-        "settings for comparison, were then run on fresh seeds."
-    )
+    config = records.config
+    final_seeds = range(config["seed"], config["seed"] + config["seeds"])
+    survey = next((t["seed"] for t in records.trials if t["seed"] not in final_seeds), None)
+    text = f"Each optimizer had a budget of {config.get('budget')} trials, on "
+    if survey is None:
+        text += "each seed, with any ranges' values shifted at random."
+    elif records.is_tuned_by_seed:
+        text += (
+            f"seed {survey}, to find the region of good rates. Each reported seed then had a "
+            "search of its own there, shifted at random, for a rate better than those a "
+            "quarter of a decade above and below."
+        )
+    else:
+        text += f"seed {survey}, and its winner was then run on fresh seeds."
+    aim = "lowest validation loss"
+    if records.is_tuned_for_target:
+        aim = f"fewest gradient evaluations to a training loss of {config['target_loss']:g}"
+    text += f" The {aim} won, and no trial saw the test set."
     if extended := sum(each["extended"] for each in records.search.values()):
         text += (
             " Where the best rate was at the edge of its range, the search went further: "
-            f"{_count(extended, 'extra trial')} in all."
+            f"{counted(extended, 'extra trial')} in all."
         )
     return text
 
@@ -98,7 +112,7 @@ def _statistics(records: Records) -> str:
         return text
     text += (
         f" Differences from the leader are paired by seed, with two-sided {CONFIDENCE:.0%} "
-        f"t-intervals on {_count(count - 1, 'degree')} of freedom."
+        f"t-intervals on {counted(count - 1, 'degree')} of freedom."
     )
     if pairs > 1:
         text += (
@@ -107,10 +121,6 @@ def _statistics(records: Records) -> str:
         )
     return text + (
         " They assume roughly normal differences, and cover the luck of initial weights and "
-        "batches, not that of the data's split or of a search. “No clear difference” means that "
-        "the interval includes zero, not that the two are equal."
+        "batches, for this split of the data. “No clear difference” means that the interval "
+        f"includes zero, not that the two are equal. {scope(records)}"
     )
-
-
-def _count(number: float, noun: str) -> str:
-    return f"{number:g} {noun}" + "s" * (number != 1)

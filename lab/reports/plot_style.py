@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from .tables import printable
+from .text import printable
 
 # From Okabe and Ito's palette for colour-blind readers.
 BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#D5D5D5"

@@ -12,7 +12,7 @@ from ..results import (
     Records,
     Run,
     Verdict,
-    divergences,
+    failures,
     final,
     finished,
     rank,
@@ -20,6 +20,7 @@ from ..results import (
 )
 from .dot_plots import draw_differences, draw_ranking
 from .line_plots import Curve, draw_curves
+from .notes import scope
 
 DPI = 120
 
@@ -52,10 +53,11 @@ def figures(records: Records) -> Iterator[tuple[str, str, Figure]]:
         return draw_curves(lines, config["optimizers"], across, key.replace("_", " "))
 
     if not records.is_plain and finished(records.runs):
-        arrows = " An arrowhead marks a value beyond the scale."
-        yield "ranking", f"Final {split} loss, best first.{arrows}", draw_ranking(records, rows)
+        remarks = " An arrowhead marks a value beyond the scale."
+        remarks += f" {scope(records)}" * (len(rows) > 1)
+        yield "ranking", f"Final {split} loss, best first.{remarks}", draw_ranking(records, rows)
         if any(row["difference_high"] is not None for row in rows):
-            caption = f"An interval that crosses zero shows no clear difference.{arrows}"
+            caption = f"An interval that crosses zero shows no clear difference.{remarks}"
             yield "differences", caption, draw_differences(records, rows)
     yield "loss", f"Loss on the whole training set.{bands}", curves("train_loss", "epoch")
     if config["task"] == "classification":
@@ -70,8 +72,12 @@ def figures(records: Records) -> Iterator[tuple[str, str, Figure]]:
         caption = f"Training loss against the time spent on steps.{bands}"
         yield "time", caption, curves("train_loss", "seconds")
     if records.trials:
-        caption = "The search. A ring marks the winner, and a cross a trial that diverged."
-        lines = [_search(each, runs_of(each, records.trials)) for each in labels]
+        caption = "The search. A ring marks a winner, and a cross a trial that diverged."
+        if records.is_tuned_by_seed:
+            caption += " Small dots are the trials of each seed's own search."
+        if records.is_tuned_for_target:
+            caption += " The winners were the quickest to the target, not the lowest here."
+        lines = [_search(records, label) for label in labels]
         yield (
             "rates",
             caption,
@@ -100,7 +106,7 @@ def _progress(label: str, runs: Sequence[Run], key: str, across: str) -> Curve:
     if not runs:
         curve.note = Verdict.NO_SETTING
     elif len(done) < len(runs):
-        curve.note = divergences(len(runs) - len(done), len(runs))
+        curve.note = failures(runs)
     return curve
 
 
@@ -112,16 +118,24 @@ def _by_epoch(
     return [combine([value for value in values if value is not None]) for values in epochs]
 
 
-def _search(label: str, trials: Sequence[Run]) -> Curve:
-    trials = [trial for trial in trials if trial["learning_rate"] > 0]  # For the log scale.
-    points = sorted((t["learning_rate"], final(t, "validation_loss")) for t in finished(trials))
-    others = [trial["options"] | {"learning_rate": None} for trial in trials]
+def _search(records: Records, label: str) -> Curve:
+    def points(runs: Sequence[Run]) -> list[tuple[float, float]]:
+        shown = [run for run in finished(runs) if run["learning_rate"] > 0]  # For the log scale.
+        return sorted((run["learning_rate"], final(run, "validation_loss")) for run in shown)
+
+    trials, runs = runs_of(label, records.trials), runs_of(label, records.runs)
+    seeds = {run["seed"] for run in runs}
+    survey = [trial for trial in trials if trial["seed"] not in seeds]
+    main = points(survey or trials)
+    others = [trial["options"] | {"learning_rate": None} for trial in survey]
+    lowest = sorted(main, key=lambda point: point[1])[:1]
     return Curve(
         label,
-        [rate for rate, _ in points],
-        [loss for _, loss in points],
-        note="" if points else Verdict.NO_SETTING,
-        failures=[trial["learning_rate"] for trial in trials if trial["diverged"]],
-        chosen=min(points, key=lambda point: point[1], default=None),
-        joined=all(each == others[0] for each in others),
+        [rate for rate, _ in main],
+        [loss for _, loss in main],
+        note="" if main else Verdict.NO_SETTING,
+        failures=[t["learning_rate"] for t in trials if t["diverged"] and t["learning_rate"] > 0],
+        rings=points(runs) if records.is_tuned_by_seed else lowest,
+        dots=points([trial for trial in trials if trial["seed"] in seeds]),
+        joined=bool(survey) and all(each == others[0] for each in others),
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from ...data import write_predictions
-from ...nets.files import replacing
+from ...nets import replacing
 from ..results import FILE_NAME, Records, Row, encoded, rank, read_records
 from .tables import tables
 

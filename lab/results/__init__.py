@@ -1,10 +1,10 @@
 """What an experiment recorded, and the statistics of it."""
 
 from .intervals import CONFIDENCE, pair_count
-from .ranking import Row, Verdict, divergences, rank
+from .ranking import Row, Verdict, failures, rank
 from .records import Config, Outcome, Point, Records, Span
 from .runs import Run, evaluations, final, finals, finished, judged, runs_of
-from .storage import FILE_NAME, encoded, read_records
+from .storage import FILE_NAME, encoded, keep_format_1, read_records
 from .target import TARGET_SLACK, first_hit
 
 __all__ = [
@@ -19,14 +19,15 @@ __all__ = [
     "Run",
     "Span",
     "Verdict",
-    "divergences",
     "encoded",
     "evaluations",
+    "failures",
     "final",
     "finals",
     "finished",
     "first_hit",
     "judged",
+    "keep_format_1",
     "pair_count",
     "rank",
     "read_records",

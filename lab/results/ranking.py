@@ -77,8 +77,10 @@ def rank(records: Records) -> list[Row]:
     return rows
 
 
-def divergences(count: int, seeds: int) -> str:
-    return "diverged" if seeds == 1 else f"diverged in {count} of {seeds}"
+def failures(runs: Sequence[Run]) -> str:
+    """How many of an optimizer's runs have no result, as "diverged in 2 of 5"."""
+    word = "failed" if any(run.get("failed") for run in runs) else "diverged"
+    return word if len(runs) == 1 else f"{word} in {len(runs) - len(finished(runs))} of {len(runs)}"
 
 
 def _row(records: Records, label: str, target: float | None) -> Row:
@@ -142,7 +144,7 @@ def _set_verdict(records: Records, row: Row, leader: Row) -> None:
     if not row["seeds"]:
         row["verdict"] = Verdict.NO_SETTING
     elif row["diverged"]:  # The seeds that survived are no fair sample, so they get no interval.
-        row["verdict"] = divergences(row["diverged"], row["seeds"])
+        row["verdict"] = failures(runs_of(row["optimizer"], records.runs))
     elif row is leader:
         row["verdict"] = Verdict.LEADER
     else:

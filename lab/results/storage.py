@@ -1,5 +1,6 @@
 """results.json: writing it, and reading it back with checks."""
 
+import contextlib
 import json
 import math
 from pathlib import Path
@@ -52,6 +53,14 @@ def read_records(path: Path) -> Records:
     except ValueError as error:
         raise ValueError(f"{path} is damaged, or is not voptim's results: {error}") from None
     raise ValueError(f"{path} is in format {content['format']}; this voptim reads 1 to {FORMAT}")
+
+
+def keep_format_1(folder: Path) -> None:
+    """Set aside results that were tuned by another method, before new ones replace them."""
+    path = folder / FILE_NAME
+    with contextlib.suppress(FileNotFoundError, ValueError):  # Then there is nothing to lose.
+        if not read_records(path).is_tuned_by_seed:
+            path.replace(folder / "results-format-1.json")
 
 
 def _mark_blow_ups(records: Records) -> None:

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import log_softmax
 
 from voptim.data import from_arrays, load
-from voptim.lab import Range, Results, compare
+from voptim.lab import Results, compare
 from voptim.lab.experiments.jobs import Job
 from voptim.lab.experiments.schedules import SCHEDULES, make_schedule
 from voptim.nets import load_net
@@ -90,47 +90,6 @@ def test_resuming_with_more_epochs_equals_the_longer_run(tmp_path, schedule):
     quick("adam", out=tmp_path, resume=True, schedule=schedule)
     longer = partial(quick, "adam", epochs=5, schedule=schedule)
     assert untimed(longer(out=tmp_path, resume=True)) == untimed(longer())
-
-
-def test_tuning_chooses_on_validation_rows_and_reruns_on_fresh_seeds():
-    results = quick("sgd,adam", tune=True, seeds=2)
-    assert not any(key.startswith("test") for trial in results.trials for key in trial["history"])
-    assert not {run["seed"] for run in results.runs} & {run["seed"] for run in results.trials}
-    assert [run["learning_rate"] for run in results.baselines] == [0.001] * 4
-    for label, search in results.search.items():
-        trials = [trial for trial in results.trials if trial["optimizer"] == label]
-        rates = [trial["learning_rate"] for trial in trials]
-        assert len(trials) == 8 + search["extended"]
-        assert rates[:8] == pytest.approx(np.logspace(-4, -0.5, 8), rel=1e-5)
-        best = min(trials, key=lambda trial: trial["history"]["validation_loss"][-1])
-        finals = [run["learning_rate"] for run in results.runs if run["optimizer"] == label]
-        assert finals == [best["learning_rate"]] * 2
-        assert min(rates) < best["learning_rate"] < max(rates)
-    assert results.search["sgd"]["extended"]
-
-
-def test_a_best_value_at_an_edge_is_flagged_and_a_hopeless_search_has_no_winner():
-    timid = partial(TSGD, learning_rate=1e-7)
-    results = quick({"timid": timid, "bad": TExplode}, tune=True, seeds=1)
-    assert results.search["timid"]["at_edge"] == ["learning_rate"]
-    assert results.search["timid"]["extended"] == 4
-    assert results.search["bad"]["best"] is None
-    assert [run["optimizer"] for run in results.runs] == ["timid"]
-
-
-def test_a_declared_space_gets_the_same_budget_for_all():
-    space = {
-        "learning_rate": Range(1e-3, 1e-2),
-        "beta1": [0.5, 0.9],
-        "sgd.momentum": Range(0, 0.5, log=False),
-    }
-    results = quick("sgd,adam", tune=True, seeds=1, space=space, budget=6)
-    sgd, adam = (
-        [t["options"] for t in results.trials if t["optimizer"] == n] for n in ("sgd", "adam")
-    )
-    assert sorted(each["momentum"] for each in sgd) == pytest.approx(np.linspace(0, 0.5, 6))
-    assert sorted(each["beta1"] for each in adam) == [0.5] * 3 + [0.9] * 3
-    assert max(each["learning_rate"] for each in sgd + adam) == 1e-2
 
 
 def test_resume_runs_only_what_is_missing(tmp_path, monkeypatch):

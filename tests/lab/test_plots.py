@@ -71,3 +71,11 @@ def test_names_are_drawn_as_text():
     for figure in drawn(made_up.tuned(*names)).values():
         figure.savefig(io.BytesIO(), dpi=30)  # As maths, the first name would raise here.
         assert set(names) <= {text.get_text() for text in figure.findobj(Text)}
+
+
+def test_each_seeds_winner_is_ringed_and_its_trials_stay_off_the_line():
+    (axes,) = drawn(made_up.tuned(by_seed=True))["rates"].axes
+    survey, rings, dots = axes.lines[:3]
+    assert survey.get_xydata().tolist() == [[0.001, 2.9], [0.01, 2.3]]
+    assert rings.get_ydata() == pytest.approx([2.3, 2.31, 2.32])
+    assert len(dots.get_xdata()) == 3

@@ -4,6 +4,11 @@ import pytest
 from made_up import run, seeds
 from scipy import stats
 
+from voptim.lab.experiments.search import score
+from voptim.lab.reports.dot_plots import draw_differences, draw_ranking
+from voptim.lab.reports.method import method
+from voptim.lab.results import judged
+
 
 def summary(runs, **config):
     return {row["optimizer"]: row for row in made_up.results(runs, **config).summary()}
@@ -104,3 +109,66 @@ def test_without_test_rows_the_validation_loss_ranks():
     rows = summary(seeds("a", [1]), rows={"train": 9, "validation": 3, "test": 0})
     assert rows["a"]["validation_loss"] == 3
     assert "test_loss" not in rows["a"]
+
+
+def test_a_run_that_ends_above_its_start_does_not_set_the_target():
+    runs = [each | {"initial_loss": 2.3} for each in (run("a", [1]), run("b", [4]))]
+    assert summary(runs)["a"]["target_loss"] == 1.1
+
+
+@pytest.mark.parametrize(
+    ("train", "validation", "best_epoch", "diverged"),
+    [
+        ([9, 49], [9, 49], None, True),
+        ([49, 1], [49, 1], None, False),  # It recovered.
+        ([1, 49], [1, 49], 1, False),  # Early stopping kept the first epoch.
+        ([1, 0.1], [2, 49], None, False),  # It overfitted.
+    ],
+)
+def test_a_blow_up_is_judged_by_where_the_run_ends(train, validation, best_epoch, diverged):
+    record = run("a", train, best_epoch=best_epoch)
+    record["history"]["validation_loss"] = validation
+    assert bool(judged(record, 2.3)["diverged"]) == diverged
+
+
+def test_two_gradients_a_step_count_twice():
+    once, twice = run("once", [3, 2, 1]), run("twice", [3, 1, 1])
+    twice["history"]["evaluations"] = [20, 40, 60]
+    results = made_up.results([once, twice], target_loss=1)
+    keys = ("steps", "evaluations", "steps_to_target", "evaluations_to_target")
+    assert [[row[key] for key in keys] for row in results.summary()] == [
+        [30, 30, 30, 30],
+        [30, 60, 20, 40],
+    ]
+    assert score(once, 1) < score(twice, 1)
+    text = str(results)
+    assert "evaluations a step: twice 2." in text
+    assert "steps to it" not in text
+    assert [line.split()[-2] for line in text.splitlines() if "1 of 1" in line] == ["30", "40"]
+    assert "gradients" not in str(made_up.results([once], target_loss=1))
+
+
+@pytest.mark.parametrize(
+    ("results", "verdict", "about"),
+    [
+        (made_up.tuned(by_seed=True), "clearly worse", "the tuned optimizers"),
+        (made_up.tuned(by_seed=True, target_loss=1), "clearly worse", "these settings alone"),
+        (made_up.tuned(), "worse or unlucky", "these settings alone"),
+        (made_up.results(made_up.tuned().runs), "clearly worse", "these settings alone"),
+    ],
+    ids=["tuned", "tuned for a target", "one search for all seeds", "untuned"],
+)
+def test_a_verdict_says_what_it_is_about_wherever_it_is_shown(results, verdict, about):
+    row = results.summary()[1]
+    assert (row["verdict"], row["verdict_about"]) == (verdict, about)
+    for text in (str(results), " ".join(method(results))):
+        assert ("these settings alone" in " ".join(text.split())) == ("alone" in about)
+    for draw in (draw_ranking, draw_differences):
+        assert about in draw(results, results.summary()).axes[0].get_title("right")
+
+
+def test_an_error_is_not_called_divergence():
+    broken = run("b", [], 1, diverged="failed: mine.py, line 3") | {"failed": True}
+    assert (
+        summary([*seeds("a", [1, 1]), run("b", [1]), broken])["b"]["verdict"] == "failed in 1 of 2"
+    )

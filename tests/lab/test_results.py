@@ -11,6 +11,7 @@ import pytest
 from made_up import run, seeds
 
 from voptim.lab import Results, compare
+from voptim.lab.results import encoded, keep_format_1
 
 MARKUP, FORMULA = '<script>alert("x")</script>', "=SUM(A1:A9)"
 ALWAYS = {"results.json", "summary.csv", "report.html", "loss.png"}
@@ -187,3 +188,18 @@ assert dict(dict.items(matplotlib.rcParams)) == before
 assert "matplotlib.pyplot" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_blow_up_in_format_1_opens_as_diverged(tmp_path):
+    content = json.loads(encoded(made_up.results([run("calm", [0.5]), run("wild", [30, 49])])))
+    (tmp_path / "results.json").write_text(json.dumps(content | {"format": 1}))
+    calm, wild = Results.load(tmp_path).summary()
+    assert (calm["target_loss"], wild["verdict"]) == (0.55, "diverged")
+
+
+def test_results_of_one_search_for_all_seeds_are_set_aside_once(tmp_path):
+    for results in (made_up.tuned(), made_up.tuned(by_seed=True)):
+        (tmp_path / "results.json").write_bytes(encoded(results))
+        keep_format_1(tmp_path)
+    assert Results.load(tmp_path / "results-format-1.json") == made_up.tuned()
+    assert Results.load(tmp_path) == made_up.tuned(by_seed=True)

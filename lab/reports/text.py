@@ -1,0 +1,30 @@
+"""Names and numbers as text."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+
+def printable(text: str) -> str:
+    """Line breaks and terminal escapes in a user's name are spelt out, not obeyed."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def spell(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in settings.items())
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:g} {noun}" + "s" * (count != 1)
+
+
+def number(value: float, margin: float | None = None) -> str:
+    size = max(abs(value), margin or 0)
+    if size and not 1e-3 <= size < 1e5:
+        return f"{value:.2e}" + ("" if margin is None else f" ± {margin:.1e}")
+    places = 4 - int(math.log10(max(size, 1)))
+    return f"{value:.{places}f}" + ("" if margin is None else f" ± {margin:.{places}f}")
+
+
+def seconds(value: float) -> str:
+    return f"{value:.3f}" if value < 1 else f"{value:,.2f}"
