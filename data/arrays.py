@@ -1,5 +1,6 @@
 """Data sets from arrays, in memory or in an npz file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +28,14 @@ def from_arrays(
     dtype: DTypeLike = np.float32,
     scale: bool = True,
     name: str = "arrays",
+    keep: Sequence[str] = (),
 ) -> Dataset:
     """Split and preprocess examples as `load` does a file's. The arguments are not changed.
 
     `x` has one example per row, of any shape, or is a DataFrame. uint8 with three or more axes
     is taken for images.
     """
-    settings = Settings(task, test_fraction, validation, seed, dtype, scale)
+    settings = Settings(task, test_fraction, validation, seed, dtype, scale, keep)
     if (x_test is None) != (y_test is None):
         raise DataError("Give both x_test and y_test, or neither.")
     train = _examples(x, y, "y")
@@ -48,7 +50,7 @@ def load_npz(path: Path, test_file: Path | None, settings: Settings) -> Dataset:
     test = None
     if "x_test" in arrays or "y_test" in arrays:
         if test_file:
-            raise DataError(f"{path} has its own test arrays, so --test-file cannot be used.")
+            raise DataError(f"{path} has its own test arrays, so `test_file` cannot be used.")
         test = _take(arrays, path, "_test", like=train)
     elif test_file:
         test = _take(read_npz(test_file), test_file, "_test", "", like=train)
@@ -76,8 +78,8 @@ def _examples(x: Any, y: ArrayLike, y_name: str, like: Examples | None = None) -
     else:
         is_table = hasattr(x, "columns") or (x.ndim == 2 and x.dtype.kind in "OU")
     if is_table:
-        from .tables import table_in_memory
+        from .tables import read_in_memory
 
-        x = table_in_memory(x, like.x.kinds if like and isinstance(like.x, Table) else None)
+        x = read_in_memory(x, like.x.kinds if like and isinstance(like.x, Table) else None)
     as_array(y)  # Refuses ragged rows.
     return Examples(x if is_table else as_array(x), target_column(y, y_name))

@@ -1,12 +1,14 @@
 """The one route from raw examples to a Dataset: choose the task, split, fit, transform."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .columns import UNSEEN, Column, Table, by_position
+from .columns import UNSEEN, Column, Layout, Table, by_position
 from .dataset import Dataset
 from .errors import DataError, counted, listed
 from .preprocessing import (
@@ -34,12 +36,13 @@ class Settings:
     seed: int
     dtype: DTypeLike
     scale: bool
+    keep: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.task not in (None, *TASKS):
-            raise DataError(f"task must be {' or '.join(TASKS)}, not {self.task!r}.")
+            raise DataError(f"`task` must be {' or '.join(TASKS)}, not {self.task!r}.")
         if not isinstance(self.seed, int | np.integer) or self.seed < 0:
-            raise DataError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
+            raise DataError(f"`seed` must be a whole number, 0 or more, not {self.seed!r}.")
         check_fraction("test_fraction", self.test_fraction)
         check_fraction("validation", self.validation)
         float_type(self.dtype)
@@ -84,8 +87,8 @@ def build(
     rows, test_rows = split(rows, 0 if test else settings.test_fraction, "the test")
     rows, validation_rows = split(rows, settings.validation, "validation")
 
-    features, shape = _layout(train.x, rows, notes)
-    has_header = not isinstance(train.x, Table) or train.x.has_header
+    features, shape = _features(train.x, rows, settings.keep, notes)
+    layout = train.x.layout if isinstance(train.x, Table) else Layout()
     x = as_matrix(train.x, shape, features, notes)
     scaler = _fit_scaler(x, rows, shape, settings.scale, notes)
     target_scaler = None if classes else Scaler.standardising(y, rows).sparing(not settings.scale)
@@ -106,7 +109,7 @@ def build(
     training, validation = prepared(x, y, rows), prepared(x, y, validation_rows)
     del x, train.x
     testing = prepared(test_x, test_y, test_rows)
-    fitted = Preprocessing(dtype, scaler, shape, features, has_header, classes, target_scaler)
+    fitted = Preprocessing(dtype, scaler, shape, features, layout, classes, target_scaler)
     return Dataset(
         name,
         choice.task,
@@ -137,7 +140,7 @@ def _classes(train: Examples, rows: np.ndarray, notes: list[str]) -> tuple[Any, 
     if len(classes) < 2:
         raise DataError(
             f"The target {labels.name!r} is {listed(classes)} in every row, so there is nothing to "
-            "learn. Choose another --target."
+            "learn. Choose another `target`."
         )
     notes.append(f"There are {len(classes):,} classes: {listed(classes)}.")
     codes = labels.values[rows]
@@ -159,19 +162,22 @@ def _targets(examples: Examples, classes: tuple[Any, ...]) -> np.ndarray:
     labels = as_labels(examples.y)
     codes = labels.codes_among(classes)
     if len(unseen := np.flatnonzero(codes == UNSEEN)):
+        new = labels.categories_in(unseen)
+        alike = get_close_matches(str(new[0]), map(str, classes), n=1)
+        advice = f"Is {new[0]!r} meant to be {alike[0]!r}? If not, add" if alike else "Add"
         raise DataError(
-            f"The test data has a class that the training data lacks: "
-            f"{listed(labels.categories_in(unseen))} (first: {examples.where(unseen[0])}). "
-            "Add training rows for it, or take it out of the test data."
+            f"The test data has a class that the training data lacks: {listed(new)} (first: "
+            f"{examples.where(unseen[0])}). Training has {listed(classes)}. {advice} training rows "
+            "for it, or take it out of the test data."
         )
     return codes
 
 
-def _layout(
-    x: np.ndarray | Table, rows: np.ndarray, notes: list[str]
+def _features(
+    x: np.ndarray | Table, rows: np.ndarray, keep: Sequence[str], notes: list[str]
 ) -> tuple[tuple[Feature, ...], tuple[int, ...]]:
     """A table's features, and the shape of one raw example."""
-    features = fit_features(x, rows, notes) if isinstance(x, Table) else ()
+    features = fit_features(x, rows, keep, notes) if isinstance(x, Table) else ()
     shape = (len(features),) if isinstance(x, Table) else x.shape[1:]
     if 0 in shape:
         reasons = "".join(f" {note}" for note in notes if "is left out" in note)

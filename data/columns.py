@@ -9,7 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 # "text" is compared without regard to case or spacing; "exact" is compared as written.
-Kind = Literal["number", "date", "text", "exact"]
+Kind = Literal["number", "date", "day-first date", "month-first date", "text", "exact"]
+TEXT_KINDS = ("text", "exact")
 
 EMPTY, UNSEEN = -1, -2
 
@@ -39,7 +40,7 @@ class Column:
 
     @property
     def is_text(self) -> bool:
-        return self.kind in ("text", "exact")
+        return self.kind in TEXT_KINDS
 
     @property
     def empty(self) -> np.ndarray:
@@ -60,13 +61,25 @@ class Column:
         return np.array([*codes, EMPTY], np.int32)[self.values]
 
 
+@dataclass(frozen=True)
+class Layout:
+    """How a file was read. A model keeps it, to read later files in the same way."""
+
+    header: bool = True
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    columns: Sequence[str] = ()
+    target: str = ""
+
+
 @dataclass
 class Table:
     columns: dict[str, Column]  # By `name_key`.
     rows: int
     where: Callable[[int], str] = by_position  # A row's place in the user's file.
     notes: list[str] = field(default_factory=list)
-    has_header: bool = True
+    layout: Layout = Layout()
 
     def __len__(self) -> int:
         return self.rows

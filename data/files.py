@@ -3,23 +3,22 @@
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
 from .errors import DataError
 from .limits import MAX_FILE_BYTES, require_memory
 
-_TEXT_OPTIONS = ("encoding", "separator", "decimal", "header")
-OPTIONS_BY_SUFFIX = {
-    ".csv": _TEXT_OPTIONS,
-    ".tsv": _TEXT_OPTIONS,
-    ".txt": _TEXT_OPTIONS,
-    ".xlsx": ("sheet", "decimal", "header"),
-    ".parquet": ("decimal",),
-    ".npz": (),
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_FORMATS = {".xlsx": "workbook", ".xlsm": "workbook", ".parquet": "parquet", ".npz": "npz"}
+_TEXT_BUT_NO_TABLE = (".json", ".jsonl", ".ndjson", ".xml", ".html", ".arff")
+_OPTIONS = {
+    "text": ("encoding", "separator", "decimal", "header"),
+    "workbook": ("sheet", "decimal", "header"),
+    "parquet": ("decimal",),
+    "npz": (),
 }
 
 
@@ -35,19 +34,21 @@ class ReaderOptions:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise DataError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+            raise DataError(f"`decimal` must be '.' or ',', not {self.decimal!r}.")
         if self.separator is not None and len(self.separator.encode()) != 1:
-            raise DataError(f"separator must be one ASCII character, not {self.separator!r}.")
+            raise DataError(f"`separator` must be one ASCII character, not {self.separator!r}.")
 
     def check(self, *paths: Path) -> None:
         """Refuse an option that none of these files would heed."""
-        heeded = {name for path in paths for name in OPTIONS_BY_SUFFIX[path.suffix.lower()]}
+        heeded = {name for path in paths for name in _OPTIONS[format_of(path)]}
         for name, value in vars(self).items():
             if value is not None and name not in heeded:
-                raise DataError(f"--{name} does not apply to {paths[0].name}.")
+                raise DataError(f"`{name}` does not apply to {paths[0].name}.")
 
-    def expecting_header(self, header: bool) -> Self:
-        return replace(self, header=header) if self.header is None else self
+
+def format_of(path: Path) -> str:
+    """Tables in text go by many names: .csv, .tsv, .txt, .data, .test, or none at all."""
+    return _FORMATS.get(path.suffix.lower(), "text")
 
 
 def checked_file(path: Path) -> Path:
@@ -55,14 +56,20 @@ def checked_file(path: Path) -> Path:
     with reading(path, "a file"):
         if not path.is_file():
             raise DataError(f"{path} is {'not a file' if path.exists() else 'not found'}.")
-        size = path.stat().st_size
-    if path.suffix.lower() not in OPTIONS_BY_SUFFIX:
-        raise DataError(f"{path}: the name must end in one of {', '.join(OPTIONS_BY_SUFFIX)}.")
+        check_size(path, path.stat().st_size)
+    inner = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
+    if inner.suffix.lower() in _TEXT_BUT_NO_TABLE:
+        raise DataError(f"{path}: {inner.suffix} files are not read. Save the table as CSV.")
+    return path
+
+
+def check_size(path: Path, size: int) -> None:
     if size == 0:
         raise DataError(f"{path} is empty.")
     if size > MAX_FILE_BYTES:
-        raise DataError(f"{path} is {size / 1e9:.1f} GB; the limit is {MAX_FILE_BYTES / 1e9:g} GB.")
-    return path
+        raise DataError(
+            f"{path} holds {size / 1e9:.1f} GB; the limit is {MAX_FILE_BYTES / 1e9:g} GB."
+        )
 
 
 @contextmanager
@@ -79,10 +86,6 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 def unzipped_size(path: Path) -> int:
     with zipfile.ZipFile(path) as archive:
         return sum(member.file_size for member in archive.infolist())
-
-
-def is_npz(path: Path) -> bool:
-    return path.suffix.lower() == ".npz"
 
 
 def read_npz(path: Path) -> dict[str, np.ndarray]:

@@ -37,7 +37,7 @@ def split_indices(
 
 def check_fraction(name: str, fraction: float) -> None:
     if not 0 <= fraction < 1:
-        raise DataError(f"{name} must be at least 0 and less than 1, not {fraction}.")
+        raise DataError(f"`{name}` must be at least 0 and less than 1, not {fraction}.")
 
 
 def _shares(sizes: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:

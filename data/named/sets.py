@@ -15,42 +15,10 @@ from ..files import read_npz
 from .archives import CIFAR_FILE, IDX_FILES, Arrays, read_cifar_set, read_idx_set
 from .cache import cache_path, read_cache, write_cache
 
-_MNIST_SHA256 = {
-    "t10k-images-idx3-ubyte.gz": (
-        "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6"
-    ),
-    "t10k-labels-idx1-ubyte.gz": (
-        "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6"
-    ),
-    "train-images-idx3-ubyte.gz": (
-        "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609"
-    ),
-    "train-labels-idx1-ubyte.gz": (
-        "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c"
-    ),
-}
-_FASHION_SHA256 = {
-    "t10k-images-idx3-ubyte.gz": (
-        "346e55b948d973a97e58d2351dde16a484bd415d4595297633bb08f03db6a073"
-    ),
-    "t10k-labels-idx1-ubyte.gz": (
-        "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5"
-    ),
-    "train-images-idx3-ubyte.gz": (
-        "3aede38d61863908ad78613f6a32ed271626dd12800ba2636569512369268a84"
-    ),
-    "train-labels-idx1-ubyte.gz": (
-        "a04f17134ac03560a47e3764e11b92fc97de4d1bfaf8ba1a3aa29af54cc90845"
-    ),
-}
-_CIFAR_SHA256 = {
-    "data_batch_1.bin": "cee916563c9f80d84e3cc88e17fdc0941787f1244f00a67874d45b261883ada5",
-    "data_batch_2.bin": "a591ca11fa1708a91ee40f54b3da4784ccd871ecf2137de63f51ada8b3fa57ed",
-    "data_batch_3.bin": "bbe8596564c0f86427f876058170b84dac6670ddf06d79402899d93ceea26f67",
-    "data_batch_4.bin": "014e562d6e23c72197cc727519169a60359f5eccd8945ad5a09d710285ff4e48",
-    "data_batch_5.bin": "755304fc0b379caeae8c14f0dac912fbc7d6cd469eb67a1029a08a39453a9add",
-    "test_batch.bin": "8e2eb146ae340b09e24670f29cabc6326dba54da8789dab6768acf480273f65b",
-}
+
+def _checksums(name: str) -> dict[str, str]:
+    lines = map(str.split, Path(__file__).with_name("sha256.txt").read_text().splitlines())
+    return {Path(file).name: sha256 for sha256, file in lines if file.startswith(f"{name}/")}
 
 
 @dataclass(frozen=True)
@@ -71,14 +39,14 @@ SOURCES = {
         "https://storage.googleapis.com/cvdf-datasets/mnist/",
         list(IDX_FILES.values()),
         read_idx_set,
-        _MNIST_SHA256,
+        _checksums("mnist"),
         "0123456789",
     ),
     "fashion_mnist": Source(
         "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
         list(IDX_FILES.values()),
         read_idx_set,
-        _FASHION_SHA256,
+        _checksums("fashion_mnist"),
         (
             *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
             *("Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"),
@@ -88,7 +56,7 @@ SOURCES = {
         "https://www.cs.toronto.edu/~kriz/",
         [CIFAR_FILE],
         read_cifar_set,
-        _CIFAR_SHA256,
+        _checksums("cifar10"),
         ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"),
     ),
 }
@@ -143,10 +111,10 @@ def _from_network(name: str, progress: bool) -> Arrays:
         with tempfile.TemporaryDirectory(prefix="voptim-") as folder:
             download(source.urls, Path(folder), progress=progress)
             return source.read(Path(folder), source.sha256)
-    except (DataError, OSError) as error:
+    except Exception as error:  # The library's errors share no base.
         raise DataError(
             f"{name} could not be downloaded: {error}\nTry again, or put these files in "
-            f"DIR/{name} and pass --data-dir DIR (or set VOPTIM_DATA_DIR):{_url_lines(source)}"
+            f"DIR/{name} and pass DIR as `data_dir` (or set VOPTIM_DATA_DIR):{_url_lines(source)}"
         ) from error
 
 

@@ -1,11 +1,10 @@
 """`tfds:NAME`: any classification set of tensorflow-datasets."""
 
-import io
 import re
-import sys
+import struct
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +16,12 @@ from ..dataset import Dataset
 from ..errors import DataError, listed
 from ..limits import require_memory
 from .cache import cache_folder
-from .download import SILENCE_SECONDS, impatient
-from .sets import SOURCES, load_named
 
 # name/config:version. A "namespace:name" would send the library to a remote index of code.
 _NAME = re.compile(r"(\w+)(/[\w.-]+)?(:\d+\.[\d*]+\.[\d*]+)?")
 
 
 def load_tfds(name: str, data_dir: Path | None, progress: bool, settings: Settings) -> Dataset:
-    if name in SOURCES:
-        return load_named(name, data_dir, progress, settings)
     with _explaining(name):
         builder = _builder(name, data_dir)
         x_key, y_key, classes = _supervised(name, builder.info)
@@ -37,7 +32,7 @@ def load_tfds(name: str, data_dir: Path | None, progress: bool, settings: Settin
             raise DataError(f"tfds:{name} has no train split, only {listed(list(splits))}.")
 
         def examples(split: str) -> Examples:
-            x, y = _read(builder.as_data_source(split), x_key, y_key, name, progress)
+            x, y = _read(builder, split, x_key, y_key, name, progress)
             return Examples(x, Column(y_key, "exact", y, classes))
 
         train, test, notes = examples("train"), None, []
@@ -65,13 +60,13 @@ def _explaining(name: str) -> Iterator[None]:
         else:
             problem = (
                 f"could not be loaded: {type(error).__name__}: {error}\nOffline, put its original "
-                f"files in DIR/{re.split('[/:]', name)[0]} and pass --data-dir DIR."
+                f"files in DIR/{re.split('[/:]', name)[0]} and pass DIR as `data_dir`."
             )
         raise DataError(f"tfds:{name} {problem}") from error
 
 
 def _builder(name: str, data_dir: Path | None) -> Any:
-    """Prefer a set that is already prepared: in --data-dir, or in the library's own folder."""
+    """Prefer a set that is already prepared: in `data_dir`, or in the library's own folder."""
     from tensorflow_datasets.core import constants, naming, read_only_builder, registered
 
     if not (match := _NAME.fullmatch(name)):
@@ -86,7 +81,8 @@ def _builder(name: str, data_dir: Path | None) -> Any:
     except registered.DatasetNotFoundError as error:
         raise DataError(f"tensorflow-datasets has no data set {match[1]!r}.") from error
     _, options = naming.parse_builder_name_kwargs(name)
-    return builder_class(data_dir=ours, file_format="array_record", **options)  # pyright: ignore
+    # Of the formats that need no TensorFlow, only Parquet can be written on every system.
+    return builder_class(data_dir=ours, file_format="parquet", **options)  # pyright: ignore
 
 
 def _supervised(name: str, info: Any) -> tuple[str, str, tuple[str, ...]]:
@@ -110,23 +106,26 @@ def _supervised(name: str, info: Any) -> tuple[str, str, tuple[str, ...]]:
 def _prepare(builder: Any, data_dir: Path | None, progress: bool) -> None:
     from tensorflow_datasets.core.download import DownloadConfig
 
+    from .download import downloading
+
     # A folder for each set: MNIST and its imitators give their files the same names.
     manual_dir = data_dir / builder.name if data_dir else None
     config = DownloadConfig(manual_dir=manual_dir, try_download_gcs=False)
-    stream = sys.stderr if progress else io.StringIO()
-    with impatient(SILENCE_SECONDS), redirect_stdout(stream), redirect_stderr(stream):
+    with downloading(progress, offline=bool(data_dir)):
         builder.download_and_prepare(download_config=config)
 
 
 def _read(
-    source: Any, x_key: str, y_key: str, name: str, progress: bool
+    builder: Any, split: str, x_key: str, y_key: str, name: str, progress: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     from tqdm import tqdm
 
-    first = np.asarray(source[0][x_key])
-    require_memory(len(source) * (first.nbytes + 4 * first.size), f"tfds:{name}")
-    x, y = np.empty((len(source), *first.shape), first.dtype), np.empty(len(source), np.int64)
-    for row, example in enumerate(tqdm(source, name, leave=False, disable=not progress or None)):
+    rows = builder.info.splits[split].num_examples
+    first = np.asarray(next(_examples(builder, split))[x_key])
+    require_memory(rows * (first.nbytes + 4 * first.size), f"tfds:{name}")
+    x, y = np.empty((rows, *first.shape), first.dtype), np.empty(rows, np.int64)
+    examples = tqdm(_examples(builder, split), name, rows, False, disable=not progress or None)
+    for row, example in zip(range(rows), examples, strict=True):
         if np.shape(example[x_key]) != first.shape:
             raise DataError(
                 f"The examples of tfds:{name} differ in size ({first.shape}, "
@@ -134,3 +133,16 @@ def _read(
             )
         x[row], y[row] = example[x_key], example[y_key]
     return x, y
+
+
+def _examples(builder: Any, split: str) -> Iterator[Any]:
+    if builder.info.file_format and builder.info.file_format.value != "tfrecord":
+        yield from builder.as_data_source(split)
+        return
+    # The library reads its default format only through TensorFlow. A record is its length and
+    # its bytes, each followed by a checksum.
+    for path in builder.info.splits[split].filepaths:
+        with path.open("rb") as file:
+            while start := file.read(12):
+                length, _ = struct.unpack("<QI", start)
+                yield builder.info.features.deserialize_example_np(file.read(length + 4)[:-4])

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..columns import UNSEEN, Kind, Table, name_key
+from ..columns import UNSEEN, Column, Kind, Table, name_key
 from ..errors import DataError, counted, listed
-from ..limits import MAX_CATEGORIES, looks_like_ids
+from ..ids import hardly_repeats, why_an_id
+from ..limits import MAX_CATEGORIES
 
 
 @dataclass(frozen=True)
@@ -23,35 +24,40 @@ class Feature:
         return len(self.categories) or 1
 
 
-def fit_features(table: Table, rows: np.ndarray, notes: list[str]) -> tuple[Feature, ...]:
-    features = []
-    for column in table.columns.values():
+def fit_features(
+    table: Table, rows: np.ndarray, keep: Sequence[str], notes: list[str]
+) -> tuple[Feature, ...]:
+    """`keep` names columns that are not to be taken for IDs."""
+    if missing := [name for name in keep if name_key(name) not in table.columns]:
+        raise DataError(f"There is no feature {listed(missing)} to `keep`.")
+    features, kept = [], set(map(name_key, keep))
+    for key, column in table.columns.items():
         filled = np.count_nonzero(~column.empty[rows]) if column.empty.any() else len(rows)
         categories = column.categories_in(rows) if column.is_text else ()
         if not filled:
             notes.append(f"Column {column.name!r} is left out: it is empty in every training row.")
-        elif column.kind == "text" and looks_like_ids(len(categories), int(filled)):
-            notes.append(
-                f"Column {column.name!r} is left out: nearly every row has its own text, like an "
-                f"ID ({listed(categories, 2)}). Pass --categorical to keep it."
-            )
+        elif key not in kept and (why := _why_an_id(table, column, categories, int(filled))):
+            notes.append(f"Column {column.name!r} is left out: {why}. Pass `keep` to use it.")
         elif len(categories) > MAX_CATEGORIES:
             raise DataError(
                 f"Column {column.name!r} has {len(categories):,} different texts and the limit "
-                f"is {MAX_CATEGORIES:,}. Leave it out with --ignore."
+                f"is {MAX_CATEGORIES:,}. Leave it out with `ignore`."
             )
         else:
             features.append(Feature(column.name, column.kind, categories))
             if categories:
                 notes.append(f"Column {column.name!r} is one-hot: {listed(categories, 5)}.")
-            elif column.kind == "date":
-                notes.append(f"Column {column.name!r} holds dates, used as a count of days.")
-            elif _counts_rows(column.values):
+            elif column.kind != "number":
                 notes.append(
-                    f"Column {column.name!r} only counts the rows, which can give away a sorted "
-                    "target. Pass --ignore if it is an ID."
+                    f"Column {column.name!r} holds {column.kind}s, used as a count of days."
                 )
     return tuple(features)
+
+
+def _why_an_id(table: Table, column: Column, categories: Sequence[str], rows: int) -> str | None:
+    if column.kind == "text" and hardly_repeats(len(categories), rows):
+        return f"its text hardly repeats, like an ID ({listed(categories, 2)})"
+    return why_an_id(column) if len(table.columns) > 1 else None  # A lone x may be 1, 2, 3, …
 
 
 class FeatureMatrix:
@@ -76,11 +82,6 @@ class FeatureMatrix:
                 cells.take(rows, out=block[start], mode="clip")  # "raise" would copy twice.
             start += feature.width
         return block.T
-
-
-def _counts_rows(values: np.ndarray) -> bool:
-    spans_the_rows = len(values) >= 10 and values[-1] - values[0] == len(values) - 1
-    return bool(spans_the_rows and (np.diff(values) == 1).all())
 
 
 def _cells(table: Table, feature: Feature, notes: list[str]) -> np.ndarray:

@@ -11,14 +11,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..columns import Kind, Table
+from ..columns import Kind, Layout, Table
 from ..errors import DataError, counted
-from ..files import ReaderOptions, checked_file, is_npz, read_npz
+from ..files import ReaderOptions, checked_file, format_of, read_npz
 from .features import Feature, FeatureMatrix
 from .scaling import Matrix, Scaler, float_type
 
 Report = Callable[[str], object]
-FORMAT = 1
+FORMAT = 2
+_FAR = 1e4  # Standard deviations.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +30,7 @@ class Preprocessing:
     scaler: Scaler
     shape: tuple[int, ...]  # Of one raw example.
     features: tuple[Feature, ...]  # Empty unless fitted on a table.
-    has_header: bool
+    layout: Layout
     classes: tuple[Any, ...]  # Empty for regression.
     target_scaler: Scaler | None  # None for classification.
 
@@ -51,14 +52,18 @@ class Preprocessing:
         `report` hears of each cell that had to be filled and each category that is new.
         """
         if self.features and not isinstance(raw, Table):
-            from ..tables import table_in_memory
+            from ..tables import read_in_memory
 
-            raw = table_in_memory(raw, self.kinds)
+            raw = read_in_memory(raw, self.kinds)
         notes = list(raw.notes) if isinstance(raw, Table) else []
         matrix = as_matrix(raw, self.shape, self.features, notes)
+        x = self.scaler.apply(matrix, np.arange(matrix.shape[0]), self.dtype)
+        is_scaled = self.scaler.divisor != 1
+        if len(far := np.flatnonzero((((x > _FAR) | (x < -_FAR)) & is_scaled).any(axis=1))):
+            notes.append(f"Data row {far[0] + 1} holds a value far beyond any in training.")
         for note in notes:
             report(note)
-        return self.scaler.apply(matrix, np.arange(matrix.shape[0]), self.dtype)
+        return x
 
     def read(
         self, path: str | os.PathLike[str], *, report: Report = warnings.warn, **options: Any
@@ -68,14 +73,14 @@ class Preprocessing:
         `options` are `load`'s encoding, separator, decimal, sheet and header.
         """
         path, reader = checked_file(Path(path)), ReaderOptions(**options)
-        if is_npz(path):
+        if format_of(path) == "npz":
             reader.check(path)
             return self.transform(_examples_to_predict(path, report), report=report)
-        from ..tables import read_known_columns, read_numbers
+        from ..tables import read_as_trained, read_numbers
 
         if not self.features:
             return self.transform(read_numbers(path, reader, report), report=report)
-        table = read_known_columns(path, self.kinds, reader.expecting_header(self.has_header))
+        table = read_as_trained(path, reader, self.kinds, self.layout)
         return self.transform(table, report=report)
 
     def decode(self, net_outputs: ArrayLike) -> np.ndarray:
@@ -104,7 +109,7 @@ class Preprocessing:
                 {**asdict(feature), "categories": list(feature.categories)}
                 for feature in self.features
             ],
-            "has_header": self.has_header,
+            "layout": asdict(self.layout) | {"columns": list(self.layout.columns)},
             "classes": list(self.classes),
             "target_scaler": asdict(self.target_scaler) if self.target_scaler else None,
         }
@@ -112,6 +117,8 @@ class Preprocessing:
     @classmethod
     def from_state_dict(cls, state: Mapping[str, Any]) -> Self:
         try:
+            if state["format"] == 1:
+                state = {**state, "format": 2, "layout": {"header": state["has_header"]}}
             if state["format"] != FORMAT:
                 raise ValueError(f"its format is {state['format']}, not {FORMAT}")
             features = tuple(Feature(**feature) for feature in state["features"])
@@ -122,7 +129,7 @@ class Preprocessing:
                 _restored_scaler(state["scaler"], width),
                 shape,
                 features,
-                state["has_header"],
+                Layout(**state["layout"]),
                 tuple(state["classes"]),
                 None if state["classes"] else _restored_scaler(targets, len(targets["offset"])),
             )

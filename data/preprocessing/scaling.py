@@ -1,15 +1,16 @@
 """Filling and scaling numbers, a block of rows at a time so that no second copy is held."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..errors import DataError
 from ..limits import require_memory
-from ..threads import in_threads
 
 
 class Matrix(Protocol):
@@ -34,14 +35,14 @@ class Scaler:
         def sums(place: slice) -> np.ndarray:
             return x[rows[place]].sum(axis=0, dtype=np.uint32)
 
-        mean = sum(in_threads(sums, _places(x, rows)), np.zeros(x.shape[1])) / len(rows)
+        mean = sum(_by_blocks(sums, x, rows), np.zeros(x.shape[1])) / len(rows)
         return cls(mean, mean, np.full_like(mean, 255))
 
     @classmethod
     @np.errstate(over="ignore", invalid="ignore")
     def standardising(cls, x: Matrix, rows: np.ndarray) -> Self:
         count, mean, squares = np.zeros((3, x.shape[1]))
-        parts = in_threads(lambda place: _moments(x[rows[place]]), _places(x, rows))
+        parts = _by_blocks(lambda place: _moments(x[rows[place]]), x, rows)
         for part_count, part_mean, part_squares in parts:
             share, gap = part_count / np.maximum(count + part_count, 1), part_mean - mean
             mean += share * gap
@@ -50,7 +51,9 @@ class Scaler:
         if not np.isfinite(squares).all():
             raise DataError("Some values are too large to standardise (beyond about 1e150).")
         spread = np.sqrt(squares / np.maximum(count, 1))
-        return cls(mean, mean, np.where(spread > 0, spread, 1))
+        # 0.3 beside 0.1 + 0.2 is no spread. Divided by that, a later 0.31 would decide everything.
+        is_constant = spread <= 4 * _precision(x) * np.abs(mean)
+        return cls(mean, mean, np.where(is_constant, np.maximum(np.abs(mean), 1), spread))
 
     def sparing(self, features: np.ndarray | bool) -> Self:
         """The same scaler, but these features are only filled."""
@@ -66,7 +69,7 @@ class Scaler:
                 number = rows[place][row] + 1
                 raise DataError(f"Data row {number} holds a value too large for {dtype}.")
 
-        list(in_threads(convert, _places(x, rows)))
+        _by_blocks(convert, x, rows)
         return result
 
     def undo(self, scaled: np.ndarray) -> np.ndarray:
@@ -92,7 +95,7 @@ class Scaler:
 
 def float_type(dtype: DTypeLike) -> np.dtype:
     if np.dtype(dtype) not in (np.float32, np.float64):
-        raise DataError(f"dtype must be float32 or float64, not {np.dtype(dtype)}.")
+        raise DataError(f"`dtype` must be float32 or float64, not {np.dtype(dtype)}.")
     return np.dtype(dtype)
 
 
@@ -114,6 +117,13 @@ def _moments(block: np.ndarray) -> tuple[np.ndarray | int, np.ndarray, np.ndarra
     return count, origin + shift, np.maximum(squares, 0)
 
 
-def _places(x: Matrix, rows: np.ndarray) -> Iterator[slice]:
+def _precision(x: Matrix) -> float:
+    """A sum of a thousand doubles may be off in its last few digits."""
+    is_single = isinstance(x, np.ndarray) and x.dtype == np.float32
+    return float(np.finfo(np.float32).eps) if is_single else 1e-14
+
+
+def _by_blocks(work: Callable[[slice], Any], x: Matrix, rows: np.ndarray) -> list[Any]:
     step = max(64, 2**18 // x.shape[1])
-    return (slice(start, start + step) for start in range(0, len(rows), step))
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        return list(pool.map(work, (slice(i, i + step) for i in range(0, len(rows), step))))

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from ..columns import EMPTY, Column
 from ..errors import DataError, listed
-from ..limits import MAX_CLASSES, looks_like_ids
+from ..ids import why_an_id
+from ..limits import MAX_CLASSES
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 FEW_VALUES = 20
@@ -61,12 +62,12 @@ def choose_task(target: Column, task: str | None) -> Choice:
 
     distinct, rows = len(np.unique(values, return_counts=True)[0]), len(values)
     if task is None and not target.is_text:
-        return _task_for_whole_numbers(target.name, values, distinct)
-    if distinct > MAX_CLASSES or looks_like_ids(distinct, rows):
+        return _task_for_whole_numbers(target, values, distinct)
+    if distinct > MAX_CLASSES or (rows >= 10 and distinct > 0.9 * rows):
         raise DataError(
             f"The target {target.name!r} has {distinct:,} different values in {rows:,} rows, "
             f"like an ID. Classes must repeat, and the limit is {MAX_CLASSES:,}. "
-            "Choose another --target, or --task regression for a quantity."
+            'Choose another `target`, or `task="regression"` for a quantity.'
         )
     return Choice(CLASSIFICATION, "as asked" if task else "it holds labels")
 
@@ -82,13 +83,13 @@ def as_labels(target: Column) -> Column:
     return replace(target, kind="exact", values=codes, categories=categories)
 
 
-def _task_for_whole_numbers(name: str, values: np.ndarray, distinct: int) -> Choice:
+def _task_for_whole_numbers(target: Column, values: np.ndarray, distinct: int) -> Choice:
     rows, lowest = len(values), int(values.min())
     consecutive = int(values.max()) - lowest + 1 == distinct
-    if distinct == rows >= 10 and (consecutive or rows >= 100):
+    if why := why_an_id(target):
         raise DataError(
-            f"The target {name!r} has a different whole number in each of {rows:,} rows, like an "
-            "ID. Choose another --target, or pass --task regression if it is a quantity."
+            f"The target {target.name!r} looks like an ID: {why}. Choose another `target`, or pass "
+            '`task="regression"` if it is a quantity.'
         )
     if distinct <= FEW_VALUES and 2 * distinct <= rows:
         return Choice(CLASSIFICATION, f"it holds only {distinct} different whole numbers")

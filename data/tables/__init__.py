@@ -1,23 +1,5 @@
 """Users' tables, read into columns. It is slow to import, so it waits until a table is read."""
 
-from .grid import Grid
-from .reading import (
-    open_grid,
-    positions,
-    read_columns,
-    read_known_columns,
-    read_numbers,
-    table_in_memory,
-)
-from .spelling import as_text
+from .read import read_as_trained, read_in_memory, read_numbers, read_training_table
 
-__all__ = [
-    "Grid",
-    "as_text",
-    "open_grid",
-    "positions",
-    "read_columns",
-    "read_known_columns",
-    "read_numbers",
-    "table_in_memory",
-]
+__all__ = ["read_as_trained", "read_in_memory", "read_numbers", "read_training_table"]

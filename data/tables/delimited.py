@@ -1,212 +1,219 @@
-"""CSV and TSV. chardet finds the encoding, CleverCSV the separator, and pandas reads the cells."""
+"""Text files. chardet finds the encoding, CleverCSV the separator, and Arrow reads the cells."""
 
 import csv
 import io
-from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
 
 import chardet
 import clevercsv
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
+from ..columns import Layout
 from ..errors import DataError, counted
-from ..files import ReaderOptions, reading
-from ..threads import in_threads
-from .grid import SAMPLE_ROWS, Grid, Row, find_header, refusing_totals
-from .spelling import NO_VALUE, could_be_number, decimal_mark, reads_two_ways
+from ..files import COMPRESSIONS, ReaderOptions, check_size, reading
+from .raw import SAMPLE_ROWS, RawTable, Row, columns_of, filled, find_header
+from .spelling import NO_VALUE, could_be_number, decimal_mark
 
-HEAD_CHARACTERS = 2**17
-BLOCK_CHARACTERS = 2**22
+HEAD_BYTES = 2**17
 # What Excel and Windows write. Given every encoding, chardet takes a short "café" for Hebrew.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
-class _Block:
-    first_line: int
-    line_count: int
-    content: bytes  # Whole rows in UTF-8, after one blank line.
-
-
-@dataclass(frozen=True)
-class _Layout:
+class _TextFile:
     path: Path
-    separator: str
-    decimal: str | None
-    names: list[str]
+    encoding: str
+    separator: str = ","  # " " stands for any run of spaces and tabs.
 
-    @property
-    def width(self) -> int:
-        """Without the nameless columns that a separator at the end of each line makes."""
-        return 1 + max(position for position, name in enumerate(self.names) if name)
+    def lines(self) -> Iterator[str]:
+        stream = pa.input_stream(self.path, _compression(self.path))
+        with io.TextIOWrapper(stream, self.encoding, errors="surrogateescape") as file:
+            for number, line in enumerate(file, start=1):
+                if not line.isascii() and _UNDECODED.search(line):
+                    raise DataError(
+                        f"{self.path}, line {number} is not {self.encoding} text. Pass `encoding` "
+                        "(cp1252 for Excel on Windows), or save the file as CSV UTF-8."
+                    )
+                yield line.removeprefix("\ufeff")
+
+    def rows(self, first: int = 1, strict: bool = False) -> Iterator[Row]:
+        lines = islice(self.lines(), first - 1, None)
+        if self.separator == " ":
+            lines = (line.replace("\t", " ").strip() for line in lines)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
+        line = first
+        try:
+            for cells in reader:
+                yield line, cells
+                line = first + reader.line_num
+        except csv.Error as error:
+            message = "a quote is never closed or is out of place, or a cell is far too long"
+            raise DataError(f"{self.path}, line {line}: {message}.") from error
 
 
-def open_delimited(path: Path, options: ReaderOptions) -> Grid:
+def open_delimited(path: Path, options: ReaderOptions, usual: Layout) -> RawTable:
+    """`usual` is how a model's own file was read. It settles what this file leaves open."""
     notes: list[str] = []
     with reading(path, "CSV"):
-        encoding = options.encoding or _encoding(path, notes)
-        first = next(_blocks(path, encoding, 1, HEAD_CHARACTERS), None)
-        head = first.content[1:].decode() if first else ""
-        separator = options.separator or _separator(head)
-        rows = list(islice(_rows(path, io.StringIO(head), separator), SAMPLE_ROWS))
+        head, size = _head_and_size(path)
+        encoding = options.encoding or _encoding(path, head, usual, notes)
+        text = "".join(islice(_TextFile(path, encoding).lines(), 40))
+        file = _TextFile(path, encoding, options.separator or _separator(text, usual))
+        rows = list(islice(file.rows(), SAMPLE_ROWS))
     if not options.separator:
-        _refuse_two_separators(path, separator, rows)
+        _refuse_two_separators(file, rows)
     names, sample = find_header(rows, options.header, str(path), "line", notes)
-    decimal = options.decimal or decimal_mark(cell.strip() for _, row in sample for cell in row)
-    if decimal is None and separator == ";":
-        _refuse_doubtful_points(path, names, sample)
-    layout = _Layout(path, separator, decimal, names)
-
-    def chunks(as_text: Collection[int]) -> Iterator[pd.DataFrame]:
-        parse = partial(_parse, layout, _worded_columns(sample).union(as_text))
-        with reading(path, "CSV"):
-            blocks = _blocks(path, encoding, sample[0][0], BLOCK_CHARACTERS)
-            yield from refusing_totals(in_threads(parse, blocks), str(path), "line")
-
-    estimate = path.stat().st_size * (head.count("\n") + 1) // len(head)
-    has_header = options.header is not False
-    return Grid(str(path), "line", names, sample, estimate, decimal, chunks, notes, has_header)
+    decimal = options.decimal or decimal_mark(cell for _, cells in sample for cell in cells)
+    semicolons = file.separator == ";"
+    decimal = decimal or (
+        usual.decimal if semicolons or file.separator == usual.separator else None
+    )
+    layout = Layout(options.header is not False, options.encoding, options.separator, decimal)
+    estimate = size * max(head.count(b"\n"), head.count(b"\r"), 1) // len(head)
+    # Where the sample leaves the mark open, a later 1.234 or 1,234 must be looked at as text.
+    number = pa.int64() if semicolons and not decimal else pa.float64()
+    read = partial(_read, file, names, sample, decimal or ".", number)
+    return RawTable(str(path), "line", names, sample, estimate, read, layout, notes, semicolons)
 
 
-def _encoding(path: Path, notes: list[str]) -> str:
-    with path.open("rb") as file:
-        found = chardet.detect(file.read(HEAD_CHARACTERS), include_encodings=_ENCODINGS)["encoding"]
+def _compression(path: Path) -> str | None:
+    return COMPRESSIONS.get(path.suffix.lower())
+
+
+def _head_and_size(path: Path) -> tuple[bytes, int]:
+    """The size of a compressed file's content is estimated from its start."""
+    with pa.OSFile(str(path)) as packed, pa.input_stream(packed, _compression(path)) as file:
+        start = file.read(2**26 if _compression(path) else HEAD_BYTES)
+        size = packed.size() * len(start) // packed.tell()
+    check_size(path, size)
+    return start[:HEAD_BYTES], size
+
+
+def _encoding(path: Path, head: bytes, usual: Layout, notes: list[str]) -> str:
+    found = chardet.detect(head, include_encodings=_ENCODINGS)["encoding"]
+    if not found:
+        raise DataError(f"{path} is not text, nor named as a Parquet, xlsx or npz file.")
     if found == "Windows-1252":
-        notes.append(f"{path.name} is read as {found}. Pass --encoding if its text looks wrong.")
-    return found if found and found != "ascii" else "utf-8"  # Only the start was seen.
+        found = usual.encoding if usual.encoding and "utf" not in usual.encoding.lower() else found
+        notes.append(f"{path.name} is read as {found}. Pass `encoding` if its text looks wrong.")
+    return "utf-8" if found in ("ascii", "UTF-8-SIG") else found  # Only the start was seen.
 
 
-def _separator(head: str) -> str:
-    lines = "\n".join(head.replace("\0", "").split("\n")[:40])
-    dialect = clevercsv.Sniffer().sniff(lines, delimiters=[",", ";", "\t", "|"])
+def _separator(text: str, usual: Layout) -> str:
+    candidates = [",", ";", "\t", "|", " ", usual.separator or ","]
+    dialect = clevercsv.Sniffer().sniff(text, delimiters=candidates)
     return (dialect and dialect.delimiter) or ","
 
 
-def _worded_columns(sample: list[Row]) -> set[int]:
-    """pandas would take "true" for a Boolean, "NA" for a gap and "007", among numbers, for 7."""
-    worded = set()
-    for position, column in enumerate(zip_longest(*(cells for _, cells in sample), fillvalue="")):
-        values = set(column).difference(NO_VALUE)
-        if any(column) and not (values and all(map(could_be_number, values))):
-            worded.add(position)
-    return worded
-
-
-def _refuse_two_separators(path: Path, separator: str, rows: list[Row]) -> None:
+def _refuse_two_separators(file: _TextFile, rows: list[Row]) -> None:
     """'mass, kg;size' above '1,5;2' is a tidy table with either separator."""
     texts = [text for _, cells in rows if (text := "".join(cells)).strip()]
-    for other in {";", "\t"} - {separator}:
+    for other in {";", "\t"} - {file.separator}:
         if texts and all(other in text for text in texts):
             raise DataError(
-                f"{path}: every line has both {separator!r} and {other!r}. Pass --separator."
+                f"{file.path}: every line has both {file.separator!r} and {other!r}. "
+                "Pass `separator`."
             )
 
 
-def _refuse_doubtful_points(path: Path, names: list[str], sample: list[Row]) -> None:
-    """Semicolons come from countries where 1.234 is over a thousand."""
-    for line, cells in sample:
-        for name, cell in zip(names, cells, strict=False):
-            if reads_two_ways(cell):
-                raise DataError(
-                    f"{path}, line {line}, column {name!r}: {cell!r} can be read in two ways. "
-                    "Pass --decimal . or --decimal , to say which mark is the decimal one."
-                )
+def _read(
+    file: _TextFile,
+    names: list[str],
+    sample: list[Row],
+    decimal: str,
+    number: pa.DataType,
+    text: Collection[int],
+    rows: int | None,
+) -> pd.DataFrame:
+    types = [
+        number if position not in text and _are_numbers(cells, decimal) else pa.string()
+        for position, cells in enumerate(columns_of(sample))
+    ]
+    with reading(file.path, "CSV"):
+        if file.separator != " " and len(types) == len(names):
+            with suppress(pa.ArrowInvalid, UnicodeError):
+                if (cells := _read_regular(file, sample[0][0], types, decimal, rows)) is not None:
+                    return cells
+        return _read_row_by_row(file, sample[0][0], names, rows)
 
 
-def _blocks(path: Path, encoding: str, line: int, size: int) -> Iterator[_Block]:
-    """Cut the file, from `line` on, between rows: pandas alone is either slow or twice as big."""
-    with path.open(encoding=encoding, errors="surrogateescape") as file:
-        deque(islice(file, line - 1), maxlen=0)
-        while text := file.read(size):
-            pieces = ["\n", text, file.readline()]
-            quotes = (text.count('"') if '"' in text else 0) + pieces[-1].count('"')
-            while quotes % 2 and (more := file.readline()):
-                pieces.append(more)
-                quotes += more.count('"')
-            text = "".join(pieces)
-            try:
-                content = text.encode()
-            except UnicodeEncodeError as error:
-                line += text.count("\n", 1, error.start)
-                raise DataError(
-                    f"{path}, line {line} is not {encoding} text. Pass --encoding "
-                    "(cp1252 for Excel on Windows), or save the file as CSV UTF-8."
-                ) from error
-            ends = np.count_nonzero(np.frombuffer(content, np.uint8, offset=1) == ord("\n"))
-            yield _Block(line, int(ends) + (not text.endswith("\n")), content)
-            line += int(ends)
+def _are_numbers(cells: Collection[str], decimal: str) -> bool:
+    """Whether they are numbers with nothing between the thousands."""
+    values = {cell.strip() for cell in cells}.difference(NO_VALUE)
+    is_bare = set("".join(values)) <= set(f"0123456789eE+-{decimal}")
+    return bool(values) and is_bare and all(map(could_be_number, values))
 
 
-def _parse(layout: _Layout, as_text: Collection[int], block: _Block) -> pd.DataFrame:
-    columns = range(len(layout.names))
-    no_value = {column: [""] if column in as_text else NO_VALUE for column in columns}
-    try:
-        chunk = pd.read_csv(
-            io.BytesIO(block.content),
-            sep=layout.separator,
-            decimal=layout.decimal or ".",
-            header=None,
-            names=columns,
-            dtype=dict.fromkeys(as_text, object),
-            keep_default_na=False,
-            na_values=no_value if as_text else NO_VALUE,
-            skip_blank_lines=False,
-            skipinitialspace=b" " in block.content,  # It slows the parser by a quarter.
-            low_memory=False,
-        ).iloc[1:]  # The blank line is there because pandas does not check a first row's length.
-    except pd.errors.ParserError as error:
-        rows = list(_block_rows(layout, block))
-        _blank_lines(layout, rows)
-        raise _open_quote(layout.path, rows[-1][0]) from error
+def _read_regular(
+    file: _TextFile, first: int, types: list[pa.DataType], decimal: str, rows: int | None
+) -> pd.DataFrame | None:
+    """The fast way, for a file with one row on each line and nothing odd among its numbers."""
+    names = [str(position) for position in range(len(types))]
+    block = max(2**21, 2**12 * len(names))
+    options = (
+        pa.csv.ReadOptions(
+            skip_rows=first - 1, column_names=names, encoding=file.encoding, block_size=block
+        ),
+        pa.csv.ParseOptions(delimiter=file.separator, ignore_empty_lines=False),
+        pa.csv.ConvertOptions(
+            column_types=dict(zip(names, types, strict=True)),
+            null_values=NO_VALUE,
+            decimal_point=decimal,
+        ),
+    )
+    with pa.input_stream(file.path, _compression(file.path)) as stream:
+        if rows:
+            blocks = pa.csv.open_csv(stream, *options)
+            batches = [next(blocks)]
+            batches += islice(blocks, rows // len(batches[0]))
+            table = pa.Table.from_batches(batches)
+        else:
+            table = pa.csv.read_csv(stream, *options)
+    cells = table.to_pandas(split_blocks=True, self_destruct=True)
+    cells = cells.set_axis(range(len(names)), axis=1).set_axis(range(first, first + len(cells)))
+    empty = np.ones(len(cells), bool)
+    for position, kind in enumerate(types):
+        column = cells[position]
+        if kind == pa.string() and column.str.contains('[\r\n]|^ +"').any():
+            return None
+        if empty.any():
+            empty &= column.str.strip() == "" if kind == pa.string() else column.isna()
+    if not empty.any():
+        return cells
+    # ",," is no row, but "NA,NA," is one.
+    lines = zip(empty, islice(file.lines(), first - 1, None), strict=False)
+    return cells[
+        [not maybe or bool(line.strip(f'{file.separator}" \t\n')) for maybe, line in lines]
+    ]
 
-    # pandas counts rows, not lines, and pads a short row without a word. Look again at those.
-    lines = block.first_line + np.arange(len(chunk))
-    doubtful = np.flatnonzero(pd.isna(chunk[layout.width - 1].to_numpy()))
-    rows = []
-    if len(chunk) != block.line_count:
-        rows = list(_block_rows(layout, block))
-        lines = np.array([line for line, _ in rows])
-    elif len(doubtful):
-        texts = block.content[1:].decode().split("\n")
-        found = _rows(layout.path, [texts[row] for row in doubtful], layout.separator)
-        rows = [(lines[row], cells) for row, (_, cells) in zip(doubtful, found, strict=True)]
-    blank = _blank_lines(layout, rows)
-    return chunk.set_axis(lines).drop(index=blank) if blank else chunk.set_axis(lines)
 
+def _read_row_by_row(
+    file: _TextFile, first: int, names: list[str], rows: int | None
+) -> pd.DataFrame:
+    """Every cell as text. It knows each row's line, so it can name one of the wrong length."""
+    width = 1 + max(filled(names))  # A separator may end each line, or only some.
 
-def _blank_lines(layout: _Layout, rows: Iterable[Row]) -> list[int]:
-    """The lines of the rows that hold nothing. Any other row of the wrong length is refused."""
-    blank, width = [], layout.width
-    for line, cells in rows:
-        if len(cells) <= len(layout.names) and not any(map(str.strip, cells)):
-            blank.append(line)
-        elif not width <= len(cells) <= len(layout.names):
+    def checked(line: int, cells: list[str]) -> list[str]:
+        if not width <= len(cells) <= len(names):
             raise DataError(
-                f"{layout.path}, line {line} has {counted(len(cells), 'cell')}, not {width}. "
-                f"Look for a missing or extra {layout.separator!r} or quote."
+                f"{file.path}, line {line} has {counted(len(cells), 'cell')}, not {width}. "
+                f"Look for a missing or extra {file.separator!r} or quote."
             )
-    return blank
+        return cells + [""] * (len(names) - len(cells))
 
-
-def _block_rows(layout: _Layout, block: _Block) -> Iterator[Row]:
-    lines = io.StringIO(block.content[1:].decode())
-    return _rows(layout.path, lines, layout.separator, block.first_line)
-
-
-def _rows(path: Path, lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), first
-    try:
-        for cells in reader:
-            yield line, cells
-            line = first + reader.line_num
-    except csv.Error as error:  # A cell of over 131,072 characters.
-        raise _open_quote(path, line) from error
-
-
-def _open_quote(path: Path, line: int) -> DataError:
-    return DataError(f"{path}, line {line}: a quote is never closed, or a cell is far too long.")
+    data = (row for row in islice(file.rows(first, strict=True), rows) if "".join(row[1]).strip())
+    frames = []
+    while batch := dict(islice(data, 1 + 2**19 // width)):
+        cells = [checked(line, list(row)) for line, row in batch.items()]
+        frames.append(pd.DataFrame(cells, index=list(batch), dtype="string[pyarrow]"))
+    return pd.concat(frames)

@@ -1,148 +1,160 @@
 """From one column's cells to numbers, dates or categories."""
 
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from decimal import Decimal
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from ..columns import EMPTY, Column, Kind, fold
+from ..columns import EMPTY, TEXT_KINDS, Column, Kind, fold
 from ..errors import DataError, listed
+from ..ids import named_as_id
+from ..limits import MAX_CLASSES
+from .raw import RawTable
 from .spelling import (
+    LIKE_A_DATE,
+    LIKE_AN_AMOUNT,
     as_days,
-    as_number,
-    as_text,
-    could_be_number,
-    is_nearly_number,
-    means_no_value,
+    as_numbers,
+    as_texts,
+    date_readings,
+    decimal_mark,
+    mean_no_value,
 )
 
-_FEW_CATEGORIES = 12  # Up to here, "1st", "2nd" or "18-25", "26-35" pass for categories.
-_CELLS_TO_JUDGE_BY = 2_000
+_FEW_CATEGORIES = 12  # Up to here, "1st", "2nd" or "1", "2", "3+" pass for categories.
+_WAY_OUT = "or name the column in `ignore` or `categorical`"
 
 
-class ColumnReader:
-    """Gathers a column chunk by chunk. With no `kind`, most of its cells decide."""
+def read_column(
+    raw: RawTable, name: str, cells: pd.Series, kind: Kind | None, notes: list[str]
+) -> Column:
+    """With no `kind`, most of the cells decide."""
+    if cells.dtype.kind in "iuf" and kind in (None, "number"):
+        column = Column(name, "number", cells.to_numpy(np.float64, na_value=np.nan))
+    elif cells.dtype.kind == "M" and kind not in ("number", *TEXT_KINDS):
+        column = Column(name, "date", as_days(cells))
+    else:
+        column = _Cells(raw, name, cells).read(kind, notes)
+    if (infinite := np.isinf(column.values)).any():
+        raise DataError(
+            f"{raw.place(cells.index[infinite.argmax()], name)}: the number is infinite."
+        )
+    return column
 
-    def __init__(self, name: str, kind: Kind | None, decimal: str | None, rows: int) -> None:
-        self.name, self._decimal = name, decimal
-        self._kind: Kind | None = kind
-        # One array for the whole column: joining pieces would need the memory twice.
-        self._numbers = np.empty(rows + rows // 50)
-        self._rows = 0
-        self._others: list[tuple[int, np.ndarray, np.ndarray]] = []  # Start, codes, their cells.
 
-    def add(self, cells: Any) -> None:
-        start, self._rows = self._rows, self._rows + len(cells)
-        if self._rows > len(self._numbers):
-            self._numbers = np.concatenate([self._numbers[:start], np.empty(self._rows)])
-        if cells.dtype.kind in "iuf" and self._kind not in ("text", "exact"):
-            self._numbers[start : self._rows] = cells.to_numpy(np.float64, na_value=np.nan)
-            return
+class _Cells:
+    """A column's different cells. Each is read once, and `codes` spreads them over the rows."""
+
+    def __init__(self, raw: RawTable, name: str, cells: pd.Series) -> None:
         try:
-            codes, distinct = pd.factorize(cells)
+            self.codes, self.distinct = pd.factorize(cells)
         except (TypeError, NotImplementedError) as error:
-            raise DataError(
-                f"Column {self.name!r} holds lists or records. Leave it out with --ignore."
-            ) from error
-        self._numbers[start : self._rows] = np.nan
-        self._others.append((start, codes.astype(np.int32), np.asarray(distinct, object)))
+            message = f"Column {name!r} holds lists or records. Leave it out with `ignore`."
+            raise DataError(message) from error
+        self.raw, self.name, self.lines = raw, name, cells.index
+        self.texts = as_texts(self.distinct)
+        self.filled = ~mean_no_value(self.texts)
+        self.counts = np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
 
-    def finish(self, where: Callable[[int], str], notes: list[str]) -> Column:
-        """`where` words a row's place for a message."""
-        numbers = self._numbers[: self._rows]
-        kind: Kind = self._kind or "number"
-        if self._others or kind != "number":
-            codes, cells = self._distinct_cells()
-            counts = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
-            kind = self._kind or self._choose_kind(cells, counts, codes, where)
-            if kind in ("text", "exact"):
-                return self._as_categories(kind, cells, counts, codes, notes)
-            values = [self._as_value(cell, kind) for cell in cells]
-            if None in values:
-                code = values.index(None)
-                self._refuse(cells[code], kind, where(int((codes == code).argmax())))
-            numbers = np.array([*values, np.nan])[codes]
-        if (infinite := np.isinf(numbers)).any():
-            place = where(int(infinite.argmax()))
-            raise DataError(f"{place}, column {self.name!r}: the number is infinite.")
-        return Column(self.name, kind, numbers)
+    def read(self, kind: Kind | None, notes: list[str]) -> Column:
+        if kind in TEXT_KINDS:
+            return self._categories(kind, notes)
+        point, comma = (self._numbers(mark) for mark in ".,")
+        is_number = ~(np.isnan(point) & np.isnan(comma))
+        if kind == "number" or (kind is None and self._are_numbers(is_number)):
+            self._refuse(~is_number, f"is not a number. Correct or empty the cell, {_WAY_OUT}")
+            return self._column("number", self._by_decimal_mark(point, comma))
+        readings = date_readings(self.texts)
+        if kind or any(self._share(~np.isnan(days)) >= 0.5 for _, days in readings):
+            return self._dates(readings, kind)
+        self._refuse_amounts(is_number)
+        return self._categories("text", notes)
 
-    def _distinct_cells(self) -> tuple[np.ndarray, np.ndarray]:
-        """A code for each row (EMPTY for none), and the cells that the codes stand for."""
-        codes, numbers = pd.factorize(self._numbers[: self._rows])
-        pieces, known = [np.asarray(numbers, object)], len(numbers)
-        for start, part, cells in self._others:
-            codes[start : start + len(part)] = np.where(part == EMPTY, EMPTY, part + known)
-            pieces.append(cells)
-            known += len(cells)
-        merged, cells = pd.factorize(np.concatenate(pieces))
-        return np.append(merged, EMPTY)[codes], np.asarray(cells, object)
+    def _column(self, kind: Kind, values: np.ndarray) -> Column:
+        return Column(self.name, kind, np.append(values, np.nan)[self.codes])
 
-    def _choose_kind(
-        self, cells: np.ndarray, counts: np.ndarray, codes: np.ndarray, where: Callable[[int], str]
-    ) -> Kind:
-        spread = range(0, len(cells), 1 + len(cells) // _CELLS_TO_JUDGE_BY)
-        judged = [code for code in spread if not means_no_value(cells[code])]
-        half = counts[judged].sum() / 2
-        if counts[[code for code in judged if could_be_number(cells[code])]].sum() >= half:
-            return "number"
-        if counts[[code for code in judged if as_days(cells[code]) is not None]].sum() >= half:
-            return "date"
-        nearly = [code for code in judged if is_nearly_number(cells[code])]
-        if len(nearly) > max(_FEW_CATEGORIES, len(judged) / 2):
-            code = next((c for c in nearly if not could_be_number(cells[c])), nearly[0])
-            raise DataError(
-                f"{where(int((codes == code).argmax()))}, column {self.name!r}: {cells[code]!r} "
-                "looks like an amount or a date. Write plain numbers, or dates as 2024-01-31, or "
-                "name the column in --ignore or --categorical."
-            )
-        return "text"
+    def _share(self, chosen: np.ndarray) -> float:
+        rows = self.counts[self.filled].sum()
+        return self.counts[chosen & self.filled].sum() / rows if rows else 1.0
 
-    def _as_value(self, cell: Any, kind: Kind) -> float | None:
-        if means_no_value(cell):
-            return np.nan
-        return as_days(cell) if kind == "date" else as_number(cell, self._decimal)
+    def _matching(self, pattern: str) -> np.ndarray:
+        return self.texts.str.fullmatch(f"(?:{pattern})").to_numpy(bool)
 
-    def _refuse(self, cell: Any, kind: Kind, place: str) -> NoReturn:
-        start = f"{place}, column {self.name!r}: {as_text(cell)!r}"
-        if kind == "number" and could_be_number(cell):
-            problem = (
-                f"does not fit the decimal mark {self._decimal!r}."
-                if self._decimal
-                else "is unclear without the decimal mark."
-            )
-            advice = "Pass --decimal . or --decimal , or correct it"
+    def _refuse(self, faulty: np.ndarray, problem: str) -> None:
+        for code in np.flatnonzero(faulty & self.filled):
+            place = self.raw.place(self.lines[(self.codes == code).argmax()], self.name)
+            raise DataError(f"{place}: {self.texts[code]!r} {problem}.")
+
+    def _numbers(self, mark: str) -> np.ndarray:
+        numbers = as_numbers(self.texts, mark)
+        if self.distinct.dtype == object:  # A workbook mixes true numbers with text.
+            typed = [isinstance(c, Real | Decimal) and type(c) is not bool for c in self.distinct]
+            numbers[typed] = self.distinct[typed]
+        return numbers
+
+    def _are_numbers(self, is_number: np.ndarray) -> bool:
+        """Whether any words among the numbers are mistakes, and no sign of codes or categories."""
+        words = self.filled & ~is_number
+        if self._share(words) > 0.5 or (words.any() and named_as_id(self.name)):
+            return False
+        if self._share(words) < 0.05 or self.counts[words].sum() < 3:
+            return True
+        # Tickets such as 17463, PC 17609 and A/5 21171.
+        are_digits = self._matching("[0-9]+")[is_number].all()
+        are_codes = are_digits and (words & ~self._matching(LIKE_AN_AMOUNT)).sum() >= 3
+        return not are_codes and self.filled.sum() > _FEW_CATEGORIES
+
+    def _by_decimal_mark(self, point: np.ndarray, comma: np.ndarray) -> np.ndarray:
+        if mark := self.raw.layout.decimal or decimal_mark(self.distinct):
+            numbers, problem = point if mark == "." else comma, f"does not fit the mark {mark!r}"
         else:
-            problem = f"is not a {'date like 2024-01-31' if kind == 'date' else 'number'}."
-            advice = "Correct or empty the cell"
-        if not self._kind:
-            advice += ", or name the column in --ignore or --categorical"
-        raise DataError(f"{start} {problem} {advice}.")
+            is_plain = not self.raw.semicolons and ~self._matching(".*,.*")
+            numbers = np.where((point == comma) | is_plain, point, np.nan)
+            problem = "can be read in two ways"
+        advice = "Pass `decimal` as . or , to say which is the decimal mark, or correct the cell"
+        self._refuse(np.isnan(numbers), f"{problem}. {advice}")
+        return numbers
 
-    def _as_categories(
-        self, kind: Kind, cells: np.ndarray, counts: np.ndarray, codes: np.ndarray, notes: list[str]
-    ) -> Column:
-        texts = [unicodedata.normalize("NFC", as_text(cell)) for cell in cells]
-        keys = texts if kind == "exact" else [fold(text) for text in texts]
-        names = dict(zip(keys, texts, strict=True))
-        if len(names) < len(keys):
-            names |= self._commonest_spellings(keys, texts, counts.tolist(), notes)
-        index = {key: code for code, key in enumerate(sorted(filter(None, names)))}
-        recoded = np.array([*(index.get(key, EMPTY) for key in keys), EMPTY], np.int32)
-        return Column(self.name, kind, recoded[codes], tuple(names[key] for key in index))
+    def _dates(self, readings: list[tuple[Kind, np.ndarray]], known: Kind | None) -> Column:
+        """The reading that fits most cells. A model's `known` order of day and month ends a tie."""
+        readings = readings or [("date", np.full(len(self.texts), np.nan))]
+        readings.sort(key=lambda reading: (np.isnan(reading[1]).sum(), reading[0] != known))
+        (kind, days), *others = readings
+        advice = f"Write dates as 2024-01-31, {_WAY_OUT}"
+        self._refuse(np.isnan(days), f"is not a date like the others. {advice}")
+        for _, other in others:
+            if kind != known and np.isnan(other).sum() == np.isnan(days).sum():
+                self._refuse(other != days, f"may have the day or the month first. {advice}")
+        # 01/01/2024 fits both orders, and proves neither.
+        is_proven = all(np.isnan(other).sum() > np.isnan(days).sum() for _, other in others)
+        return self._column(kind if is_proven else "date", days)
 
-    def _commonest_spellings(
-        self, keys: Sequence[str], texts: Sequence[str], counts: Sequence[int], notes: list[str]
-    ) -> dict[str, str]:
-        spellings: dict[str, Counter[str]] = defaultdict(Counter)
-        for key, text, count in zip(keys, texts, counts, strict=True):
-            spellings[key][text] += count
-        if merged := [" = ".join(sorted(seen)) for seen in spellings.values() if len(seen) > 1]:
+    def _refuse_amounts(self, is_number: np.ndarray) -> None:
+        """Quantities with a unit, and dates that could not be read, must not pass for text."""
+        amounts = self._matching(LIKE_AN_AMOUNT)
+        units = self.texts[amounts].str.replace(r"[\d\W]", "", regex=True).nunique()
+        nearly = (amounts & (units <= 3)) | self._matching(LIKE_A_DATE)
+        if nearly.sum() > max(_FEW_CATEGORIES, self.filled.sum() / 2) and not named_as_id(
+            self.name
+        ):
+            advice = f"Write plain numbers, or dates as 2024-01-31, {_WAY_OUT}"
+            self._refuse(nearly & ~is_number, f"looks like an amount or a date. {advice}")
+
+    def _categories(self, kind: Kind, notes: list[str]) -> Column:
+        """Cells with one key are one category, under its commonest spelling."""
+        texts = self.texts.str.normalize("NFC")
+        # With more, the column is left out or refused in any case.
+        keys = texts.map(fold) if kind == "text" and len(texts) <= 10 * MAX_CLASSES else texts
+        cells = pd.DataFrame({"key": keys, "text": texts, "count": self.counts})[keys != ""]
+        spellings = cells.groupby(["key", "text"], as_index=False).sum()
+        chosen = spellings.sort_values("count", ascending=False, kind="stable")
+        chosen = chosen.drop_duplicates("key").sort_index()
+        if len(chosen) < len(spellings):
+            merged = spellings[spellings.duplicated("key", keep=False)].groupby("key")["text"]
             notes.append(
-                f"In column {self.name!r}, case and spacing are ignored: {listed(merged, 3)}. "
-                "Pass --categorical to keep them apart."
+                f"In column {self.name!r}, case and spacing are ignored: "
+                f"{listed(list(merged.agg(' = '.join)), 3)}. Pass `categorical` to keep them apart."
             )
-        return {key: max(sorted(seen), key=seen.__getitem__) for key, seen in spellings.items()}
+        recoded = np.append(pd.Index(chosen["key"]).get_indexer(keys), EMPTY).astype(np.int32)
+        return Column(self.name, kind, recoded[self.codes], tuple(chosen["text"].tolist()))

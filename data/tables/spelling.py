@@ -1,88 +1,32 @@
 """How people write numbers, dates and "no value" in a cell."""
 
-import datetime as dt
-import numbers
 import re
+import warnings
 from collections.abc import Iterable
-from decimal import Decimal
 from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from ..columns import Kind
 
 # In a column of numbers or dates only: "NA" is also Namibia.
 NO_VALUE = (
-    *("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "?"),
+    *("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "?", ".", "\\N"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
 )
 _NO_VALUE = {text.lower() for text in NO_VALUE}
-_TO_ASCII = str.maketrans("−－．，’\u00a0\u202f\u2009", "--.,'   ")
 _NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{mark}]\d*)?"
-        r"([eE][+-]?\d+)?|[+-]?(?i:inf|infinity)"
-    )
+    mark: rf"[-+−]?(([0-9]+|[1-9][0-9]?[0-9]?([{group} '’][0-9]{{3}})+)([{mark}][0-9]*)?"
+    rf"|[{mark}][0-9]+)([eE][-+−]?[0-9]+)?"
     for mark, group in (".,", ",.")
 }
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
-# $5, (5), 5%, 5 kg, 12:30, 31/01/2024, 31 Jan 2024, Jan 31, 2024
-_NEARLY_NUMBER = re.compile(
-    r"\W{0,3}\d[\d\W]*\D{0,5}"
-    r"|(\d\d?\W)?(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\W[\d\W]+"
-)
-
-
-def means_no_value(cell: Any) -> bool:
-    return isinstance(cell, str) and cell.strip().lower() in _NO_VALUE
-
-
-def as_number(cell: Any, decimal: str | None) -> float | None:
-    """With no decimal mark known, a point is one, and a comma could be anything."""
-    if not isinstance(cell, str):
-        is_number = isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, bool)
-        return float(cell) if is_number else None
-    text, mark = cell.strip().translate(_TO_ASCII), decimal or "."
-    if not _NUMBER[mark].fullmatch(text) or (decimal is None and "," in text):
-        return None
-    return float(re.sub("[, ']" if mark == "." else "[. ']", "", text).replace(",", "."))
-
-
-def could_be_number(cell: Any) -> bool:
-    return as_number(cell, ".") is not None or as_number(cell, ",") is not None
-
-
-def reads_two_ways(cell: Any) -> bool:
-    """1.234 and 1,234 are each a little over one, or over a thousand."""
-    point, comma = as_number(cell, "."), as_number(cell, ",")
-    return None not in (point, comma) and point != comma
-
-
-def decimal_mark(cells: Iterable[Any]) -> str | None:
-    """The mark that these cells prove, as 12,5 proves a comma, if they prove just one."""
-    proven = set()
-    for cell in cells:
-        if isinstance(cell, str):
-            marks = [mark for mark in ".," if _NUMBER[mark].fullmatch(cell.translate(_TO_ASCII))]
-            # 10.100.100.200 is more likely an address than a sign of decimal commas.
-            if marks == ["."] or (marks == [","] and "," in cell):
-                proven.add(marks[0])
-    return proven.pop() if len(proven) == 1 else None
-
-
-def as_days(cell: Any) -> float | None:
-    """Days since 1970 for a date, or for text in ISO 8601. A time with no zone counts as UTC."""
-    if isinstance(cell, dt.date):
-        cell = cell.isoformat()
-    if not isinstance(cell, str) or not _ISO_DATE.match(cell.strip()):
-        return None
-    try:
-        moment = dt.datetime.fromisoformat(cell.strip())
-    except ValueError:
-        return None
-    return (moment.replace(tzinfo=moment.tzinfo or dt.UTC) - _EPOCH) / dt.timedelta(days=1)
-
-
-def is_nearly_number(cell: Any) -> bool:
-    """An amount with a unit, or a date or time in a form that may be read in several ways."""
-    return bool(_NEARLY_NUMBER.fullmatch(as_text(cell)))
+_ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
+_YEAR_FIRST = r"\d{4}[-/.]\d\d?($|[-/.]\d)"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+LIKE_A_DATE = rf"\d\d?[-/.]\d\d?[-/.]\d\d.*|\d+:\d\d.*|(\d\d?\W)?{_MONTH}\W[\d\W]+"
+LIKE_AN_AMOUNT = rf"(?:[A-Z]{{3}} |\W{{0,3}})(?:{_ANY_NUMBER.pattern})\D{{0,6}}"  # $5, (5), 5 kg
 
 
 def as_text(cell: Any) -> str:
@@ -90,3 +34,63 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace").strip()
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+
+
+def as_texts(cells: Any) -> pd.Series:
+    if not pd.api.types.is_string_dtype(cells) or cells.dtype == object:
+        cells = [as_text(cell) for cell in cells]
+    return pd.Series(cells, dtype="string[pyarrow]").str.strip()
+
+
+def means_no_value(cell: Any) -> bool:
+    return as_text(cell).lower() in _NO_VALUE
+
+
+def mean_no_value(texts: pd.Series) -> np.ndarray:
+    return texts.str.lower().isin(_NO_VALUE).to_numpy(bool)
+
+
+def could_be_number(cell: Any) -> bool:
+    return bool(_ANY_NUMBER.fullmatch(as_text(cell)))
+
+
+def as_numbers(texts: pd.Series, mark: str) -> np.ndarray:
+    """The numbers, given the decimal mark, and NaN for any other text."""
+    # NFKC makes wide digits and spaces plain, but would also make 102 of 10².
+    texts = texts.str.replace("[²³¹⁰-₉]", "^", regex=True).str.normalize("NFKC")
+    texts = texts.where(texts.str.fullmatch(f"(?:{_NUMBER[mark]}|[-+]?(?i:inf|infinity))"))
+    texts = texts.str.replace("[, '’]" if mark == "." else "[. '’]", "", regex=True)
+    texts = texts.str.replace(",", ".").str.replace("−", "-")
+    return texts.astype("float64[pyarrow]").to_numpy(np.float64, copy=True, na_value=np.nan)
+
+
+def decimal_mark(cells: Iterable[Any]) -> str | None:
+    """The mark that these cells prove, as 12,5 proves a comma, if they prove just one."""
+    texts = as_texts(np.array([cell for cell in cells if isinstance(cell, str)], object))
+    point, comma = (~np.isnan(as_numbers(texts, mark)) for mark in ".,")
+    # 10.100.100.200 is more likely an address than a sign of decimal commas.
+    proofs = {".": point & ~comma, ",": comma & ~point & texts.str.contains(",").to_numpy(bool)}
+    proven = [mark for mark, proof in proofs.items() if proof.any()]
+    return proven[0] if len(proven) == 1 else None
+
+
+def as_days(moments: Any, format: str | None = None) -> np.ndarray:
+    """Days since 1970, and NaN for what is no date. A time with no zone counts as UTC."""
+    moments = pd.to_datetime(moments, format=format, errors="coerce", utc=True)
+    return moments.to_numpy("datetime64[us]").view("timedelta64[us]") / np.timedelta64(1, "D")
+
+
+def date_readings(texts: pd.Series) -> list[tuple[Kind, np.ndarray]]:
+    """The days under each format that the first cells suggest."""
+    readings: list[tuple[Kind, np.ndarray]] = []
+    year_first = texts.str.match(_YEAR_FIRST)
+    if year_first.any():
+        readings.append(("date", as_days(texts.where(year_first), "ISO8601")))
+    others = texts[~year_first & texts.str.fullmatch(f"(?:{LIKE_A_DATE})")].head(20)
+    with warnings.catch_warnings(action="ignore"):  # It warns when only the other order fits.
+        formats = {guess_datetime_format(text, order) for text in others for order in (False, True)}
+    for format in sorted(format for format in formats if format and "%Y" in format):
+        kinds: dict[str, Kind] = {"%d": "day-first date", "%m": "month-first date"}
+        kind = kinds.get(format[:2], "date") if "%m" in format else "date"
+        readings.append((kind, as_days(texts, format)))
+    return readings

@@ -102,6 +102,20 @@ def test_a_column_with_no_spread_gives_finite_features():
     assert not data.x_train.any() and data.x_test[0, 0] == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize(
+    "dose", [np.array([0.3, 0.1 + 0.2]), np.float32([0.3, 0.30000003]), np.array([3e8, 3e8])]
+)
+def test_rounding_noise_is_no_spread(dose):
+    x = np.tile(dose, 30)[:, None]
+    assert 0 < from_arrays(x, LABELS, x[:1] * 1.03, [1]).x_test[0, 0] < 0.031
+
+
+def test_a_value_far_from_the_training_rows_is_reported():
+    x = np.tile([0, 0.1 + 0.2 - 0.3], 30)[:, None]
+    with pytest.warns(UserWarning, match="Data row 2 holds a value far beyond"):
+        from_arrays(x, LABELS).preprocessing.transform([[0], [0.01]])
+
+
 def test_images_lose_the_mean_of_each_pixel():
     data = from_arrays(IMAGES[:51], LABELS[:51], IMAGES[51:], LABELS[51:])
     pixels = IMAGES.reshape(60, -1) / 255
@@ -159,9 +173,9 @@ def test_a_data_frame_goes_by_name():
         (([[1], [1, 2]], [0, 1]), {}, "same shape"),
         ((X[:0], LABELS[:0]), {}, "no rows"),
         ((X[:, :0], LABELS), {}, "no column"),
-        ((X, LABELS), {"task": "ranking"}, "task must be"),
-        ((X, LABELS), {"validation": 1}, "validation must be"),
-        ((X, LABELS), {"seed": -1}, "seed must be"),
+        ((X, LABELS), {"task": "ranking"}, "`task` must be"),
+        ((X, LABELS), {"validation": 1}, "`validation` must be"),
+        ((X, LABELS), {"seed": -1}, "`seed` must be"),
         ((X, LABELS), {"dtype": np.float16}, "float32 or float64"),
     ],
 )
@@ -204,7 +218,7 @@ def test_state_survives_json(kind, regression, scale):
     np.testing.assert_allclose(restored.decode(outputs), y, atol=1e-5)
 
 
-@pytest.mark.parametrize("change", [{"format": 2}, {"shape": [5]}, {"classes": []}, {"scaler": {}}])
+@pytest.mark.parametrize("change", [{"format": 3}, {"shape": [5]}, {"classes": []}, {"scaler": {}}])
 def test_a_damaged_state_is_refused(change):
     with pytest.raises(DataError, match="saved preprocessing"):
         Preprocessing.from_state_dict(from_arrays(X, LABELS).preprocessing.state_dict() | change)

@@ -129,7 +129,7 @@ def test_validation_is_taken_before_the_mean():
     [
         ("mnsit", {}, ", ".join(NAMES)),
         ("absent.csv", {}, "not found"),
-        ("mnist-sample", {"target": "y"}, "--target does not apply"),
+        ("mnist-sample", {"target": "y"}, "`target` does not apply"),
         ("mnist-sample", {"task": "regression"}, "for classification"),
     ],
 )
@@ -155,7 +155,7 @@ def test_a_bad_download_says_where_to_put_the_files(server, fault, monkeypatch, 
         if fault == "offline":
             site = f"http://127.0.0.1:{deaf.getsockname()[1]}/"
             sets.SOURCES["mnist"] = dataclasses.replace(sets.SOURCES["mnist"], site=site)
-        with pytest.raises(DataError, match="DIR/mnist and pass --data-dir") as caught:
+        with pytest.raises(DataError, match="DIR/mnist and pass DIR as `data_dir`") as caught:
             load("mnist", progress=False)
     assert all(name in str(caught.value) for name in FILES)
     assert {"HTML": "SHA-256", "503": "503", "stall": "timed out"}.get(fault, "") in str(
