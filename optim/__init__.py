@@ -2,10 +2,8 @@
 
 from . import schedules
 from .base import VOptimizer
-from .compiler.cores import thread_count, thread_limit
-from .compiler.fusion import fused, summed
-from .core.options import Count, Epsilon, Fraction, NonNegative, Positive
-from .core.parameters import Parameter, State
+from .compiler import CannotFuse, fused, summed, thread_count, thread_limit
+from .core import Count, Epsilon, Fraction, NonNegative, Parameter, Positive, State
 from .minimize import minimize, scipy_method
 from .registry import builtin_optimizers, name_of
 from .rules.adadelta import TAdadelta
@@ -31,6 +29,7 @@ from .rules.soap import TSOAP
 __all__ = [
     "TSGD",
     "TSOAP",
+    "CannotFuse",
     "Count",
     "Epsilon",
     "Fraction",

@@ -1,44 +1,57 @@
 """`VOptimizer`: everything about a step but the update rule."""
 
 import copy
+import functools
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from . import schedules
-from .compiler.memory import aligned_zeros
-from .core import AnySchedule, state_dict
-from .core.arithmetic import scale
-from .core.configurable import Configurable
-from .core.gradients import condition, receive, refuse_huge
-from .core.options import NonNegative, Positive, declared, is_epsilon
-from .core.parameters import (
+from .compiler import aligned_zeros, fused
+from .core import (
+    AnySchedule,
+    Clock,
+    Closure,
+    Configurable,
+    NonNegative,
     Overrides,
     Parameter,
     Patterns,
+    Plan,
+    Positive,
     State,
     arrays_of,
+    checked_loss,
+    closures,
     collect,
+    conditioned,
+    is_pure,
     matching,
     of_net,
+    refuse_vanishing_epsilon,
+    scale,
     settings_by_name,
+    state_dict,
 )
 
 STEPS_PER_SWEEP = 256
+_SET_BY_STEP = {"rate", "global_step", "parameter", "shared", "loss", "evaluations"}
 
 
 class VOptimizer(Configurable, ABC):
     """Subclass this, declare options and `slots`, and write `UpdateWeights` and `UpdateBiases`.
 
-    `parameters` is a net, or a mapping of names to float32 or float64 arrays, which are changed in
-    place. Arrays with two or more axes are weights, and the others are biases.
+    `parameters` is a net, a mapping of names to float32 or float64 arrays, or a list of
+    `Parameter`s. The arrays are changed in place. Those with two or more axes are weights, and the
+    others are biases.
 
-    Inside a hook, `self.rate` is the rate for this array at this step, `self.global_step` is 1
-    during the first step, and `self.parameter` is the `Parameter` being updated.
+    Inside a hook, `self.rate` is the rate for this array at this step, and `self.parameter` is the
+    `Parameter` being updated, whose `step` is 1 during its first update. `self.loss` is the
+    batch's loss.
     """
 
     learning_rate: NonNegative = 0.001
@@ -58,14 +71,17 @@ class VOptimizer(Configurable, ABC):
     shaping_options: ClassVar[tuple[str, ...]] = ()
     """The options that the initial state depends on. They cannot change after the first step."""
 
+    loss: ClassVar[Any] = closures.MissingLoss()
+
     def __init__(self, parameters: Any, **options: Any) -> None:
         # Python reads a plain dict faster than the one that it would make.
         object.__setattr__(self, "__dict__", dict(vars(self)))
         self._net = parameters if hasattr(parameters, "gradients") else None
         given = parameters if self._net is None else of_net(parameters)
         self._parameters = {each.name: each for each in collect(given)}
-        self._training_weights: dict[str, np.ndarray] = {}
-        self.global_step = 0
+        self._clock, self._extra_evaluations = Clock(), 0
+        self._plan: Plan | None = None
+        self._swapped: dict[str, tuple[np.ndarray, np.ndarray]] = {}  # Training, evaluation.
         self.configure(options)
         self.rate = self.learning_rate
         self.parameter = next(iter(self._parameters.values()))
@@ -77,12 +93,7 @@ class VOptimizer(Configurable, ABC):
         if isinstance(cls.slots, str):
             raise TypeError(f"{cls.__name__}.slots must be a tuple: ({cls.slots!r},)")
         # Not `declared`, which would remember a class that cloudpickle has only half rebuilt.
-        for name in inspect.get_annotations(cls).keys() & {
-            "rate",
-            "global_step",
-            "parameter",
-            "shared",
-        }:
+        for name in inspect.get_annotations(cls).keys() & _SET_BY_STEP:
             raise TypeError(f"{cls.__name__} cannot have an option {name!r}: Step() sets it")
 
     @abstractmethod
@@ -93,39 +104,37 @@ class VOptimizer(Configurable, ABC):
     def UpdateBiases(self, biases: np.ndarray, gradients: np.ndarray, state: State, /) -> None:
         """The same for a bias. Most rules write `UpdateBiases = UpdateWeights`."""
 
-    def Step(self, gradients: Mapping[str, Any] | None = None) -> None:
-        """Take one step, on the net's gradients or on those given by name.
+    def Step(
+        self,
+        gradients: Mapping[str, Any] | None = None,
+        *,
+        loss: float | None = None,
+        closure: Closure | None = None,
+    ) -> None:
+        """Take one step, on the gradients given by name, or else the closure's, or else the net's.
 
-        A gradient that is missing, misshapen or not finite is refused before anything changes.
+        `closure()` gives (loss, gradients) at the live weights, always on the same batch. A
+        gradient that is missing, misshapen or not finite is refused, and nothing changes.
         """
-        if self._training_weights:
+        if self._swapped:
             raise RuntimeError("the evaluation weights are in use: call use_training_weights()")
-        if gradients is None and self._net is not None:
+        if gradients is None and closure is not None:
+            loss, gradients = closures.call(closure)
+        elif gradients is None and self._net is not None:
             gradients = self._net.gradients
-        active = self._active
-        suspects = receive(active, gradients, self._parameters)
-        if self._conditions:
-            condition(active, self.clip_value, self.clip_norm)
-            suspects += [each for each in active if each.l2]
-        if suspects:
-            refuse_huge(suspects)
-        rate = self.learning_rate if self.schedule is None else self._scheduled_rate(self.schedule)
+        rate, plan = self._rate_at(self._clock.steps), self._plan or self._new_plan()
+        if self._is_compiled(plan) and plan.take(gradients, self._clock.steps + 1, rate, loss):
+            self.count_steps(1, rate)
+        else:
+            self._step_in_python(plan, gradients, rate, loss, closure)
 
-        own = vars(self)  # Goes round the option checks in __setattr__, for speed.
-        own["global_step"] += 1
-        own["rate"] = rate
-        for each in active:
-            each.step += 1
-        self.before_step(active)
-        for each in active:
-            own["parameter"], own["rate"] = each, rate * each.rate_scale
-            if each.weight_decay:
-                self.decay(each.array, each.weight_decay)
-            update = self.UpdateBiases if each.is_bias else self.UpdateWeights
-            update(each.array, each.gradient, each.state)
-        own["rate"] = rate
-        if self.global_step % STEPS_PER_SWEEP == 0:
-            self._sweep_subnormals()
+    @fused
+    def update_array(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
+        """All that a step does to one array. It is one compiled loop if all that it calls is."""
+        if self.parameter.weight_decay:
+            self.decay(weights, self.parameter.weight_decay)
+        update = self.UpdateBiases if self.parameter.is_bias else self.UpdateWeights
+        update(weights, gradients, state)
 
     # For the rules that need more than the two hooks.
 
@@ -144,30 +153,96 @@ class VOptimizer(Configurable, ABC):
     def before_step(self, parameters: list[Parameter]) -> None:
         """See every unfrozen parameter with its gradient, before the first hook of a step."""
 
+    def weight_decay_of(self, parameter: Parameter, options: Mapping[str, Any]) -> float:
+        """One array's decay under these options, before `decay_biases` and `overrides` apply."""
+        return options["weight_decay"]
+
+    @fused
     def decay(self, weights: np.ndarray, weight_decay: float) -> None:
         """Apply decoupled weight decay, just before this array's hook."""
-        scale(weights, None, 1 - self.rate * weight_decay)
+        weights *= 1 - self.rate * weight_decay
+
+    def evaluate(self) -> tuple[float, dict[str, np.ndarray]]:
+        """The batch's loss and a copy of its gradients by name, at the weights as they are now.
+
+        The gradients are checked, clipped and given `l2`, as the step's own are. If they are
+        refused and the rule lets the error through, the whole step is undone.
+        """
+        active = self._active
+        loss, found = closures.evaluated(self._closure_for(1), active, self._parameters)
+        found = conditioned(active, found, self.clip_value, self.clip_norm)
+        return checked_loss(loss), {p.name: g for p, g in zip(active, found, strict=True)}
+
+    def hessian_times(self, vectors: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """H·v by name, for the batch's loss with `l2`. It costs two gradient evaluations."""
+        return closures.hessian_times(self._closure_for(2), self._active, self._parameters, vectors)
+
+    @property
+    def uses_closure(self) -> bool:
+        """Whether the coming step may evaluate again, and so needs a copy of all to go back to.
+
+        True if the class's code names `evaluate` or `hessian_times`. A rule that seldom evaluates
+        can override this, and save that copy.
+        """
+        return not self._names_used().isdisjoint(("evaluate", "hessian_times"))
+
+    @functools.cached_property
+    def rng(self) -> np.random.Generator:
+        """For a rule that draws random numbers. It is saved with the state."""
+        return np.random.default_rng([vars(self).get("_run_seed", 0), getattr(self, "seed", 0)])
+
+    def reseed(self, run_seed: int) -> None:
+        """Start `rng` afresh, from a run's seed and from the option `seed`, if there is one."""
+        vars(self).pop("rng", None)
+        self._run_seed = run_seed
+
+    # For rules that train on one set of weights, and are judged on another.
 
     def evaluation_weights(self, weights: np.ndarray, state: State) -> np.ndarray | None:
         """The values to evaluate and save, where a rule trains on others."""
 
+    def after_edit(self, weights: np.ndarray, edited: np.ndarray, state: State) -> None:
+        """Someone set the evaluation weights where `edited` is true, and training goes on there."""
+
     def use_evaluation_weights(self) -> None:
         """Put the evaluation weights into the live arrays. `train` does this by itself."""
-        if self._training_weights:
+        if self._swapped:
             return
-        for name, each in self._parameters.items():
-            values = self.evaluation_weights(each.array, each.state)
-            if values is not None and each in self._active:
-                self._training_weights[name] = each.array.copy()
-                each.array[...] = values
+        for each in self._active:
+            vars(self)["parameter"] = each
+            if (values := self.evaluation_weights(each.array, each.state)) is not None:
+                training, each.array[...] = each.array.copy(), values
+                self._swapped[each.name] = training, each.array.copy()
 
     def use_training_weights(self) -> None:
-        """Undo `use_evaluation_weights`, exactly."""
-        while self._training_weights:
-            name, values = self._training_weights.popitem()
-            self._parameters[name].array[...] = values
+        """Undo `use_evaluation_weights` exactly, but keep any weights that were set since."""
+        while self._swapped:
+            name, (training, shown) = self._swapped.popitem()
+            vars(self)["parameter"] = each = self._parameters[name]
+            edited = np.asarray(each.array != shown)
+            np.copyto(each.array, training, where=~edited)
+            if edited.any():
+                self.after_edit(each.array, edited, each.state)
 
     # Looking in, saving and copying.
+
+    @property
+    def global_step(self) -> int:
+        """The steps taken, with the one under way."""
+        return self._clock.steps
+
+    @global_step.setter
+    def global_step(self, steps: int) -> None:
+        self._clock.steps = steps
+
+    @property
+    def evaluations(self) -> int:
+        """The gradients worked out so far: one for each step, and those that the rule asked for."""
+        return self.global_step + self._extra_evaluations
+
+    @evaluations.setter
+    def evaluations(self, count: int) -> None:
+        self._extra_evaluations = count - self.global_step
 
     @property
     def parameters(self) -> dict[str, np.ndarray]:
@@ -180,12 +255,35 @@ class VOptimizer(Configurable, ABC):
         return {name: each.state for name, each in self._parameters.items()}
 
     def state_dict(self) -> dict[str, Any]:
-        """A copy of the options, the step count and all state, as plain data and arrays."""
+        """A copy of the options, the step counts and all state, as plain data and arrays."""
         return state_dict.take(self)
 
     def load_state_dict(self, saved: Mapping[str, Any]) -> None:
         """Restore a `state_dict`, options included. A mismatch is refused and changes nothing."""
-        state_dict.restore(self, saved, vars(schedules))
+        restored = state_dict.restored(self, saved, vars(schedules))
+        vars(self).pop("rng", None)
+        vars(self).update(vars(restored))
+
+    def upgraded_state(self, saved: dict[str, Any]) -> dict[str, Any]:
+        """Bring a copy of a format-1 `state_dict` up to date, if this rule's slots have changed."""
+        return saved
+
+    def backup(self) -> Callable[[], None]:
+        """A function that puts the weights and all state back to what they are now."""
+        active, rng = self._active, vars(self).get("rng")
+        states = [self.shared, *[each.state for each in active]]
+        slots = [array for state in states for array in arrays_of(state).values()]
+        restore_arrays = closures.backup([*[each.array for each in active], *slots], states)
+        counts, drawn = (self.global_step, self.evaluations, self.rate), rng and copy.deepcopy(rng)
+
+        def restore() -> None:
+            restore_arrays()
+            self.global_step, self.evaluations, self.rate = counts
+            self._plan = None
+            vars(self).pop("rng", None)
+            vars(self).update({"rng": drawn} if drawn else {})
+
+        return restore
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)  # Half-shared state would be wrong for both.
@@ -193,41 +291,133 @@ class VOptimizer(Configurable, ABC):
     def configure(self, options: Mapping[str, Any]) -> None:
         options = self.checked_options(options)
         parameters = list(self._parameters.values())
-        settings = settings_by_name(parameters, options)
+        settings = settings_by_name(parameters, options, self.weight_decay_of)
         frozen = matching(options["frozen"], self._parameters)
-        narrowest = min((each.array.dtype for each in parameters), key=lambda d: d.itemsize)
-        for name, kind in declared(type(self)).items():
-            if is_epsilon(kind) and (options[name] or 1) < np.finfo(narrowest).tiny:
-                raise ValueError(f"{name}={options[name]} would vanish in {narrowest}")
+        refuse_vanishing_epsilon(type(self), options, parameters)
+        is_new = self.global_step == 0
         for name in self.shaping_options:
-            if self.global_step and options[name] != getattr(self, name):
+            if not is_new and options[name] != getattr(self, name):
                 raise ValueError(f"{name} shapes the state, so it cannot change after a step")
         switches = self.optional_slots.values()
-        reshapes = self.global_step == 0 or any(
-            bool(options[name]) != bool(getattr(self, name)) for name in switches
-        )
+        reshapes = is_new or any(bool(options[n]) != bool(getattr(self, n)) for n in switches)
 
         vars(self).update(options)
         self._active = [each for each in parameters if each.name not in frozen]
         for each in parameters:
+            each.follow(Clock() if each.name in frozen else self._clock, each.step)
             for name, value in settings[each.name].items():
                 setattr(each, name, value)
             if reshapes:
-                vars(self)["parameter"] = each
-                fresh = self.initial_state(each.array)
-                kept = arrays_of(each.state) if self.global_step else {}
-                each.state = State(
-                    **{s: a if a is None else kept.get(s, a) for s, a in fresh.items()}
-                )
-        if self.global_step == 0:
+                self._reshape_state(each, kept={} if is_new else arrays_of(each.state))
+        if is_new:
             self.shared = State(**{k: np.array(v) for k, v in self.initial_shared().items()})
-        self._conditions = bool(self.clip_norm or self.clip_value or any(p.l2 for p in parameters))
+        if self._plan and not self._plan.is_for(self._active, (self.clip_value, self.clip_norm)):
+            self._plan = None
 
-    def _scheduled_rate(self, schedule: AnySchedule) -> float:
-        factor = float(schedule(self.global_step))
+    def _reshape_state(self, parameter: Parameter, kept: Mapping[str, np.ndarray]) -> None:
+        vars(self)["parameter"] = parameter
+        fresh = self.initial_state(parameter.array)
+        parameter.state = State(**{s: a if a is None else kept.get(s, a) for s, a in fresh.items()})
+
+    # For a training loop that is compiled too.
+
+    def compiled_step(self, gradients: Mapping[str, np.ndarray]) -> Any:
+        """The whole of `Step` on these very arrays, for compiled code to call, or None.
+
+        `function(address, rate, loss)` takes a step and gives 1. After 0, nothing has changed, and
+        that step is for `Step` to take or refuse. Afterwards, call `count_steps`.
+        """
+        plan = self._plan or self._new_plan()
+        if self._swapped or not self._is_compiled(plan):
+            return None
+        plan.compiled.hold(plan.pick(gradients), self.global_step)
+        return plan.compiled
+
+    def rates(self, most: int) -> np.ndarray:
+        """The coming steps' rates: `most` of them, or one if the schedule cannot be read ahead."""
+        if self.schedule is None:
+            return np.full(most, self.learning_rate)
+        if not is_pure(self.schedule):
+            return np.array([self._rate_at(self.global_step)])
+        steps = range(self.global_step, self.global_step + most)
+        return self.learning_rate * np.fromiter(map(self.schedule, steps), float, most)
+
+    def count_steps(self, steps: int, last_rate: float) -> None:
+        self._clock.steps += steps
+        vars(self)["rate"] = last_rate  # Goes round the option checks in __setattr__, for speed.
+
+    # The parts of `Step`.
+
+    def _rate_at(self, step: int) -> float:
+        if self.schedule is None:
+            return self.learning_rate
+        factor = float(self.schedule(step))
         if not 0 <= factor < math.inf:
-            raise ValueError(f"the schedule gave {factor} for step {self.global_step}")
+            raise ValueError(f"the schedule gave {factor} for step {step}")
         return self.learning_rate * factor
+
+    def _new_plan(self) -> Plan:
+        self._plan = Plan(self._active, self._parameters, (self.clip_value, self.clip_norm))
+        return self._plan
+
+    def _has_before_step(self) -> bool:
+        return getattr(self.before_step, "__func__", None) is not VOptimizer.before_step
+
+    def _is_compiled(self, plan: Plan) -> bool:
+        return not self._has_before_step() and plan.refresh(self)
+
+    def _step_in_python(
+        self, plan: Plan, gradients: Any, rate: float, loss: Any, closure: Closure | None
+    ) -> None:
+        own, uses_closure, names = vars(self), self.uses_closure, self._names_used()
+        # A second backward pass would write over gradients that have been checked already.
+        may_backward = "backward" in names or (self._net is not None and self._has_before_step())
+        plan.receive(gradients, keeps_copies=uses_closure or may_backward)
+        loss = None if loss is None else checked_loss(loss)
+        restore = self.backup() if uses_closure or (loss is None and "loss" in names) else None
+        given = {"_closure": closure, "_may_evaluate": uses_closure}
+        given |= {} if loss is None else {"loss": loss}
+        own.update(given)
+        try:
+            self.count_steps(1, rate)
+            self.before_step(self._active)
+            self._update_all(rate, loss)
+        except BaseException:
+            if restore:
+                restore()
+            raise
+        finally:
+            for name in given:
+                del own[name]
+
+    def _update_all(self, rate: float, loss: float | None) -> None:
+        own, plan = vars(self), self._plan or self._new_plan()
+        plan.refresh(self)
+        if not plan.update(self.global_step, rate, loss):
+            for each in self._active:
+                own["parameter"], own["rate"] = each, rate * each.rate_scale
+                if update := plan.plain.get(each.name):
+                    update(self, each.array, each.gradient, each.state)
+                else:
+                    self.update_array(each.array, each.gradient, each.state)
+            if self.global_step % STEPS_PER_SWEEP == 0:
+                self._sweep_subnormals()
+        own["rate"] = rate
+
+    def _closure_for(self, evaluations: int) -> Closure:
+        title, closure = type(self).__name__, vars(self).get("_closure")
+        if closure is None:
+            raise closures.NotGiven(
+                f"{title} evaluates its batch again: call Step(closure=f), "
+                "with f() -> (loss, gradients) at the live weights"
+            )
+        if not vars(self)["_may_evaluate"]:
+            raise TypeError(f"{title} evaluates its batch again, so it needs uses_closure = True")
+        self._extra_evaluations += evaluations
+        return closure
+
+    def _names_used(self) -> frozenset[str]:
+        return closures.names_used(type(self), VOptimizer)
 
     def _sweep_subnormals(self) -> None:
         """A rule in plain NumPy lets decaying state turn subnormal, which slows many CPUs."""

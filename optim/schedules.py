@@ -31,7 +31,7 @@ def _cosine(start: float, end: float, progress: float) -> float:
 
 
 @dataclass
-class Constant(Schedule):
+class Constant(Schedule, pure=True):
     """`factor`, always."""
 
     factor: NonNegative = 1.0
@@ -41,7 +41,7 @@ class Constant(Schedule):
 
 
 @dataclass
-class StepDecay(Schedule):
+class StepDecay(Schedule, pure=True):
     """factor^⌊step / every⌋."""
 
     every: Count
@@ -52,7 +52,7 @@ class StepDecay(Schedule):
 
 
 @dataclass
-class MultiStep(Schedule):
+class MultiStep(Schedule, pure=True):
     """Multiply by `factor` at each of the `milestones`."""
 
     milestones: Sequence[int]
@@ -67,7 +67,7 @@ class MultiStep(Schedule):
 
 
 @dataclass
-class Exponential(Schedule):
+class Exponential(Schedule, pure=True):
     """factor^(step / every), smoothly."""
 
     every: Positive
@@ -78,7 +78,7 @@ class Exponential(Schedule):
 
 
 @dataclass
-class Polynomial(Schedule):
+class Polynomial(Schedule, pure=True):
     """From 1 to `end` over `steps`, as (1 − step / steps)^power. Then `end`."""
 
     steps: Count
@@ -90,7 +90,7 @@ class Polynomial(Schedule):
 
 
 @dataclass
-class InverseTime(Schedule):
+class InverseTime(Schedule, pure=True):
     """1 / (1 + step / every)."""
 
     every: Positive
@@ -100,7 +100,7 @@ class InverseTime(Schedule):
 
 
 @dataclass
-class Cosine(Schedule):
+class Cosine(Schedule, pure=True):
     """Half a cosine from 1 to `end` over `steps`. Then `end`."""
 
     steps: Count
@@ -111,7 +111,7 @@ class Cosine(Schedule):
 
 
 @dataclass
-class CosineRestarts(Schedule):
+class CosineRestarts(Schedule, pure=True):
     """Cosine decay that starts again after `period` steps, each time `growth` times longer."""
 
     period: Count
@@ -126,7 +126,7 @@ class CosineRestarts(Schedule):
 
 
 @dataclass
-class Cyclic(Schedule):
+class Cyclic(Schedule, pure=True):
     """Triangles from `low` up to 1 and back, each `period` steps long."""
 
     period: Count
@@ -139,7 +139,7 @@ class Cyclic(Schedule):
 
 
 @dataclass
-class OneCycle(Schedule):
+class OneCycle(Schedule, pure=True):
     """Cosines from `start` up to 1 over the first `rise` of `steps`, then down to `end`."""
 
     steps: Count
@@ -155,7 +155,7 @@ class OneCycle(Schedule):
 
 
 @dataclass
-class ReduceOnPlateau(Schedule):
+class ReduceOnPlateau(Schedule, pure=True):
     """Multiply by `factor` once more than `patience` losses in a row bring no improvement.
 
     An improvement beats the best loss by the share `threshold`. The result stays above `floor`.
@@ -183,7 +183,7 @@ class ReduceOnPlateau(Schedule):
 
 
 @dataclass
-class WarmUp(Schedule):
+class WarmUp(Schedule, pure=True):
     """Rise in a line for `steps`, from above zero, to where `then` starts from its own step 0."""
 
     steps: Whole
@@ -200,7 +200,7 @@ class WarmUp(Schedule):
 
 
 @dataclass
-class Chain(Schedule):
+class Chain(Schedule, pure=True):
     """`first` for `steps`, and after that `then`, from its own step 0."""
 
     first: AnySchedule

@@ -10,14 +10,21 @@ if TYPE_CHECKING:
     from .cores import one_pool as one_pool
     from .cores import thread_count as thread_count
     from .cores import thread_limit as thread_limit
+    from .fusion import Fused as Fused
     from .fusion import fused as fused
     from .fusion import summed as summed
+    from .guards import Guards as Guards
     from .jit import working_clock as working_clock
     from .memory import aligned_zeros as aligned_zeros
+    from .step import CompiledStep as CompiledStep
+    from .tracing import CannotFuse as CannotFuse
 
 _HOMES = {
     "cores": ("one_pool", "thread_count", "thread_limit"),
-    "fusion": ("fused", "summed"),
+    "fusion": ("Fused", "fused", "summed"),
+    "guards": ("Guards",),
+    "step": ("CompiledStep",),
+    "tracing": ("CannotFuse",),
     "jit": ("working_clock",),
     "memory": ("aligned_zeros",),
 }

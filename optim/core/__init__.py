@@ -1,6 +1,10 @@
 """What `Step` is made of: options, parameters, gradients and the `state_dict`."""
 
-from .gradients import LARGEST, total_norm
+from . import closures, state_dict
+from .arithmetic import add_scaled, dot, norm, scale
+from .closures import Closure
+from .configurable import Configurable
+from .gradients import LARGEST, checked_loss, conditioned, total_norm
 from .options import (
     Allowed,
     Count,
@@ -14,34 +18,67 @@ from .options import (
     declared,
     unknown,
 )
-from .parameters import Parameter, State, arrays_of, matching
+from .parameters import (
+    Clock,
+    Overrides,
+    Parameter,
+    Patterns,
+    State,
+    arrays_of,
+    collect,
+    matching,
+    of_net,
+    refuse_vanishing_epsilon,
+    settings_by_name,
+)
 from .plain import to_plain
-from .schedule import AnySchedule, Product, Schedule, tell
+from .plan import Plan, why_not_fused
+from .schedule import AnySchedule, Product, Schedule, is_pure, tell
 from .state_dict import copy_into, require_same
 
 __all__ = [
     "LARGEST",
     "Allowed",
     "AnySchedule",
+    "Clock",
+    "Closure",
+    "Configurable",
     "Count",
     "Epsilon",
     "Fraction",
     "NonNegative",
+    "Overrides",
     "Parameter",
+    "Patterns",
+    "Plan",
     "Positive",
     "Product",
     "Schedule",
     "Share",
     "State",
     "Whole",
+    "add_scaled",
     "arrays_of",
     "checked",
+    "checked_loss",
+    "closures",
+    "collect",
+    "conditioned",
     "copy_into",
     "declared",
+    "dot",
+    "is_pure",
     "matching",
+    "norm",
+    "of_net",
+    "refuse_vanishing_epsilon",
     "require_same",
+    "scale",
+    "settings_by_name",
+    "state_dict",
     "tell",
     "to_plain",
     "total_norm",
     "unknown",
+    "why_not_fused",
 ]

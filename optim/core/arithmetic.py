@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..compiler.fusion import fused, summed
+from ..compiler import fused, summed
 
 _SMALLEST_PLAIN_NORM = 1e-15  # Below this, float32 squares start to vanish.
 
@@ -17,6 +17,11 @@ def scale(a: float, _: float, factor: float) -> float:
 @fused
 def add_scaled(a: float, b: float, a_share: float, b_share: float) -> float:
     return a_share * a + b_share * b
+
+
+@summed
+def dot(a: float, b: float) -> float:
+    return a * b
 
 
 @summed

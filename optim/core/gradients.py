@@ -1,82 +1,126 @@
-"""Take in one step's gradients: check them, clip them and add `l2`, changing nothing else."""
+"""Check gradients, clip them and add `l2`, changing nothing else.
+
+`Plan` runs the same three passes in one compiled call. It comes here for a gradient that must be
+converted or refused, or is so large that it needs care.
+"""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..compiler.fusion import fused, summed
-from ..compiler.memory import aligned_zeros
-from . import arithmetic
+from ..compiler import aligned_zeros, fused, summed
+from .arithmetic import norm, peak
 from .options import unknown
 from .parameters import Parameter
 
 # Rules square gradients and add the squares up. By bytes per value, this leaves room for both.
 LARGEST = {4: 1e15, 8: 1e150}
-_SURELY_FINE = min(LARGEST.values())
+SURELY_FINE = min(LARGEST.values())
+
+
+def _clipped(g: float, limit: float) -> float:
+    return min(max(g, -limit), limit)
 
 
 @summed
-def _magnitude(g: float) -> float:
+def magnitude(_: float, g: float) -> float:
     return abs(g)
 
 
+@summed
+def clipped_squares(_: float, g: float, limit: float) -> float:
+    return _clipped(g, limit) ** 2
+
+
 @fused
-def _clip(_: float, g: float, limit: float, factor: float) -> float:
-    return factor * min(max(g, -limit), limit)
+def condition(_: float, g: float, w: float, factor: float, limit: float, l2: float) -> Any:
+    g = factor * _clipped(g, limit)
+    return g + l2 * w if l2 else g, w
 
 
-def owner(array: np.ndarray) -> int:
-    """The identity of the memory behind an array."""
-    return id(array if array.base is None else array.base)
-
-
-def receive(parameters: list[Parameter], gradients: Any, names: Collection[str]) -> list[Parameter]:
-    """Give each parameter its gradient, all finite. Return those that may be too large."""
-    if not isinstance(gradients, (dict, Mapping)):
+def by_parameter(parameters: Sequence[Parameter], given: Any, names: Collection[str]) -> list[Any]:
+    """Each parameter's gradient. `names` has those of frozen parameters too."""
+    if not isinstance(given, Mapping):
         raise TypeError('Step() needs the gradients by name, as in Step({"w": grad_w})')
-    suspects, owners = [], None
-    for parameter in parameters:
-        given = gradients.get(parameter.name)
-        if given is None:
-            raise ValueError(
-                f"there is no gradient for {parameter.name!r}, only for {list(gradients)[:20]}"
-            )
-        if given is not parameter.given:
-            owners = owners or {owner(each.array) for each in parameters}
-            _adopt(parameter, given, owners)
-        parameter.gradient = gradient = parameter.view
-        if not _magnitude(gradient) <= _SURELY_FINE:
-            if not math.isfinite(arithmetic.peak(gradient)):
-                raise FloatingPointError(f"the gradient of {parameter.name!r} is not finite")
-            suspects.append(parameter)
-        if not parameter.array.flags.writeable:
-            raise ValueError(f"{parameter.name!r} is read-only, so it cannot be updated")
-    if len(gradients) != len(parameters):
-        for name in gradients:
-            if name not in names:
-                raise ValueError(unknown("parameter", name, names))
-    return suspects
+    for each in parameters:
+        if given.get(each.name) is None:
+            raise ValueError(f"there is no gradient for {each.name!r}, only for {list(given)[:20]}")
+    for name in given:
+        if name not in names:
+            raise ValueError(unknown("parameter", name, names))
+    return [given[each.name] for each in parameters]
 
 
-def _adopt(parameter: Parameter, given: Any, owners: set[int]) -> None:
-    array, gradient = parameter.array, np.asarray(given)
+def converted(parameter: Parameter, given: Any) -> np.ndarray:
+    """A contiguous copy of a gradient, in its parameter's dtype."""
+    name, array, gradient = parameter.name, parameter.array, np.asarray(given)
+    if not array.flags.writeable:
+        raise ValueError(f"{name!r} is read-only, so it cannot be updated")
     if gradient.shape != array.shape:
-        raise ValueError(
-            f"the gradient of {parameter.name!r} has shape {gradient.shape}, not {array.shape}"
-        )
-    # A gradient that is itself a parameter, as for w²/2, would change during the step.
-    if gradient.dtype != array.dtype or owner(gradient) in owners:
-        if gradient.dtype.kind not in "fiub":
-            raise TypeError(f"the gradient of {parameter.name!r} is {gradient.dtype}, not real")
-        with np.errstate(over="ignore"):
-            gradient = gradient.astype(array.dtype)
-    parameter.given = given if gradient is given else None
-    parameter.view = _read_only(gradient)
+        raise ValueError(f"the gradient of {name!r} has shape {gradient.shape}, not {array.shape}")
+    if gradient.dtype.kind not in "fiub":
+        raise TypeError(f"the gradient of {name!r} is {gradient.dtype}, not real")
+    with np.errstate(over="ignore"):
+        return gradient.astype(array.dtype, order="C")
 
 
-def _read_only(array: np.ndarray) -> np.ndarray:
+def conditioned(
+    parameters: Sequence[Parameter],
+    gradients: Sequence[np.ndarray],
+    clip_value: float | None,
+    clip_norm: float | None,
+) -> Sequence[np.ndarray]:
+    """Clip each value, then the norm of all gradients together, then add `l2` times the weights."""
+
+    def rewritten(factor: float, limit: float = math.inf, with_l2: bool = False) -> Any:
+        results = [aligned_zeros(each.shape, each.dtype) for each in gradients]
+        for each, result, gradient in zip(parameters, results, gradients, strict=True):
+            condition(result, gradient, each.array, factor, limit, each.l2 * with_l2)
+        return results
+
+    if not (clip_value or clip_norm or any(each.l2 for each in parameters)):
+        return refuse_above(parameters, gradients, LARGEST)
+    refuse_above(parameters, gradients, dict.fromkeys(LARGEST, math.inf))
+    if clip_value:
+        gradients = rewritten(1.0, clip_value)
+    factor = 1.0
+    if clip_norm:
+        while (size := total_norm(gradients)) > SURELY_FINE * max(1, clip_norm):
+            gradients = rewritten(1 / SURELY_FINE)  # In stages, or the factor might round to zero.
+        factor = clip_norm / max(clip_norm, size)
+    gradients = rewritten(factor, with_l2=True)
+    return refuse_above(parameters, gradients, LARGEST)
+
+
+def refuse_above(
+    parameters: Sequence[Parameter], gradients: Sequence[np.ndarray], limits: Mapping[int, float]
+) -> Sequence[np.ndarray]:
+    """Return the gradients, unless one is not finite or has a value above its dtype's limit."""
+    for each, gradient in zip(parameters, gradients, strict=True):
+        if magnitude(gradient, gradient) <= SURELY_FINE:
+            continue
+        if not math.isfinite(largest := peak(gradient)):
+            raise FloatingPointError(f"the gradient of {each.name!r} is not finite")
+        if largest > limits[gradient.itemsize]:
+            raise FloatingPointError(
+                f"the gradient of {each.name!r} reaches {largest:.3g}, which is too large to "
+                f"square safely in {gradient.dtype}"
+            )
+    return gradients
+
+
+def checked_loss(loss: Any) -> float:
+    value = np.asarray(loss)
+    if value.size != 1 or value.dtype.kind not in "fiu":
+        raise TypeError(f"the loss must be one real number, not {loss!r}")
+    if not math.isfinite(value := float(value.item())):
+        raise FloatingPointError(f"the loss is {value}")
+    return value
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.setflags(write=False)
     return view
@@ -84,48 +128,4 @@ def _read_only(array: np.ndarray) -> np.ndarray:
 
 def total_norm(arrays: Collection[np.ndarray]) -> float:
     """The Euclidean norm of finite arrays taken together, safe from overflow and underflow."""
-    return math.hypot(*sorted(map(arithmetic.norm, arrays)))
-
-
-def condition(
-    parameters: list[Parameter], clip_value: float | None, clip_norm: float | None
-) -> None:
-    """Clip each value, then the norm of all gradients together, then add `l2` times the weights."""
-    if clip_value:
-        for parameter in parameters:
-            _rewrite(parameter, clip_value, 1.0)
-    factor = _clipping_factor(parameters, clip_norm) if clip_norm else 1.0
-    for parameter in parameters:
-        if factor < 1 or parameter.l2:
-            _rewrite(parameter, math.inf, factor)
-        if parameter.l2:
-            arithmetic.add_scaled(parameter.scratch, parameter.array, 1.0, parameter.l2)
-
-
-def _clipping_factor(parameters: list[Parameter], clip_norm: float) -> float:
-    size = total_norm([each.gradient for each in parameters])
-    while size > _SURELY_FINE and clip_norm / size < 1 / _SURELY_FINE:
-        for parameter in parameters:  # In stages, as so small a factor might round to zero.
-            _rewrite(parameter, math.inf, 1 / _SURELY_FINE)
-        size = total_norm([each.gradient for each in parameters])
-    return clip_norm / max(clip_norm, size)
-
-
-def _rewrite(parameter: Parameter, limit: float, factor: float) -> None:
-    if parameter.scratch is None:
-        parameter.scratch = aligned_zeros(parameter.array.shape, parameter.array.dtype)
-    _clip(parameter.scratch, parameter.gradient, limit, factor)
-    parameter.gradient = _read_only(parameter.scratch)
-
-
-def refuse_huge(parameters: list[Parameter]) -> None:
-    for parameter in parameters:
-        gradient = parameter.gradient
-        largest = LARGEST[gradient.itemsize]
-        if _magnitude(gradient) <= largest:
-            continue
-        if not (peak := arithmetic.peak(gradient)) <= largest:
-            raise FloatingPointError(
-                f"the gradient of {parameter.name!r} reaches {peak:.3g}, which is too large to "
-                f"square safely in {gradient.dtype}"
-            )
+    return math.hypot(*sorted(map(norm, arrays)))

@@ -1,13 +1,13 @@
 """The arrays that an optimizer changes, each with its state and its own settings."""
 
 import fnmatch
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
-from .options import Allowed, NonNegative, checked, unknown
+from .options import Allowed, NonNegative, checked, declared, is_epsilon, unknown
 
 
 def _all_are(kind: type, items: Any) -> bool:
@@ -31,8 +31,14 @@ Overrides = Annotated[
 class State:
     """Named arrays that last from step to step. Assigning to one stores a copy, in its dtype."""
 
-    def __init__(self, **slots: np.ndarray | None) -> None:
+    __slots__ = ("__dict__", "_rebound")
+
+    def __init__(self, /, **slots: np.ndarray | None) -> None:
         object.__setattr__(self, "__dict__", slots)
+        report_rebinding(self, [])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return State, (), vars(self)
 
     def __setattr__(self, slot: str, value: Any) -> None:
         slots = vars(self)
@@ -48,6 +54,7 @@ class State:
             )
         # The copy matters: `state.previous = gradients` must not follow the caller's buffer.
         slots[slot] = np.array(value, dtype=current.dtype, order="C")
+        self._rebound[:] = [slot]
 
     def __repr__(self) -> str:
         return f"State({', '.join(vars(self))})"
@@ -57,34 +64,43 @@ class State:
         def __getattr__(self, slot: str) -> Any: ...
 
 
+def report_rebinding(state: State, news: list[str]) -> None:
+    """Have `state` put a slot's name in `news` when that gets a new array, at a new address."""
+    object.__setattr__(state, "_rebound", news)
+
+
 def arrays_of(state: State) -> dict[str, np.ndarray]:
     """The slots that are in use."""
     return {slot: array for slot, array in vars(state).items() if array is not None}
+
+
+@dataclass(slots=True)
+class Clock:
+    """A count of steps that many parameters share, so that a step need not visit each."""
+
+    steps: int = 0
 
 
 @dataclass(eq=False, slots=True)
 class Parameter:
     """One named array. `gradient` is read-only, and has been checked, clipped and given `l2`.
 
-    `role` is "weight" for two or more axes and "bias" for fewer, unless it is given. `output_axis`
-    is the axis of a layer's outputs: -1 in a `DeepNet`, 0 in torch, and None where nobody has said.
-    `step` counts this array's updates, the one under way included.
+    `role` is "weight" for two or more axes and "bias" for fewer, unless it is given. Only a
+    "weight" goes to `UpdateWeights`. `output_axis` is the axis of a layer's outputs: -1 in a
+    `DeepNet`, 0 in torch, and None where nobody has said.
     """
 
     name: str
     array: np.ndarray
     role: Role | None = None
     output_axis: int | None = None
-    step: int = 0
     state: State = field(default_factory=State)
     rate_scale: float = 1.0
     l2: float = 0.0
     weight_decay: float = 0.0
-    gradient: Any = None
-    # The caller's last gradient and our view of it, which need no second look at their form.
-    given: Any = None
-    view: Any = None
-    scratch: Any = None
+    clock: Clock = field(default_factory=Clock)
+    steps_missed: int = 0
+    gradient: Any = field(default=None, init=False)
     is_bias: bool = field(init=False)
 
     def __post_init__(self) -> None:
@@ -92,11 +108,18 @@ class Parameter:
         self.role = self.role or ("bias" if np.ndim(self.array) < 2 else "weight")
         self.is_bias = self.role != "weight"
 
+    @property
+    def step(self) -> int:
+        """The updates that this array has had, with the one under way."""
+        return self.clock.steps - self.steps_missed
+
+    def follow(self, clock: Clock, step: int) -> None:
+        """Go on from `step`, as `clock` does."""
+        self.clock, self.steps_missed = clock, clock.steps - step
+
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy leaves out the last step's gradients."""
-        settings = self.rate_scale, self.l2, self.weight_decay
-        kind = self.role, self.output_axis
-        return Parameter, (self.name, self.array, *kind, self.step, self.state, *settings)
+        """A copy leaves out the last step's gradient."""
+        return Parameter, tuple(getattr(self, each.name) for each in fields(self) if each.init)
 
 
 def of_net(net: Any) -> list[Parameter]:
@@ -139,6 +162,15 @@ def _refuse_overlap(arrays: Mapping[str, np.ndarray]) -> None:
         reaching.append((end, name))
 
 
+def refuse_vanishing_epsilon(
+    cls: type, options: Mapping[str, Any], parameters: list[Parameter]
+) -> None:
+    narrowest = min((each.array.dtype for each in parameters), key=lambda dtype: dtype.itemsize)
+    for name, kind in declared(cls).items():
+        if is_epsilon(kind) and (options[name] or 1) < np.finfo(narrowest).tiny:
+            raise ValueError(f"{name}={options[name]} would vanish in {narrowest}")
+
+
 def matching(patterns: str | Iterable[str], names: Iterable[str]) -> set[str]:
     """The names that equal or match any of the patterns, such as "dense1.*"."""
     names, found = list(names), set()
@@ -150,14 +182,18 @@ def matching(patterns: str | Iterable[str], names: Iterable[str]) -> set[str]:
     return found
 
 
-def settings_by_name(parameters: list[Parameter], options: Mapping[str, Any]) -> dict[str, Any]:
+def settings_by_name(
+    parameters: Iterable[Parameter], options: Mapping[str, Any], decay_of: Callable[..., float]
+) -> dict[str, Any]:
     """Each parameter's `rate_scale`, `l2` and `weight_decay`. Later overrides win."""
-    decays = {key: options[key] for key in ("l2", "weight_decay")}
-    spared = decays if options["decay_biases"] else dict.fromkeys(decays, 0.0)
-    settings = {
-        p.name: {"rate_scale": 1.0, **(spared if p.role in ("bias", "gain") else decays)}
-        for p in parameters
-    }
+    settings = {}
+    for each in parameters:
+        decays = options["decay_biases"] or each.role not in ("bias", "gain")
+        settings[each.name] = {
+            "rate_scale": 1.0,
+            "l2": options["l2"] if decays else 0.0,
+            "weight_decay": decay_of(each, options) if decays else 0.0,
+        }
     for pattern, changes in (options["overrides"] or {}).items():
         for name in matching(pattern, settings):
             for key, value in changes.items():

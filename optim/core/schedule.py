@@ -18,6 +18,10 @@ AnySchedule = Annotated[
 class Schedule(ABC):
     """The base of the built-in schedules. `a * b` multiplies two of them."""
 
+    def __init_subclass__(cls, pure: bool = False) -> None:
+        """`pure` says that a call changes nothing, so rates can be worked out ahead of time."""
+        cls._is_pure = pure
+
     def __post_init__(self) -> None:
         kinds = declared(type(self))
         for name in (each.name for each in fields(self) if each.init):
@@ -38,6 +42,13 @@ class Schedule(ABC):
     __rmul__ = __mul__
 
 
+def is_pure(schedule: object) -> bool:
+    """Whether a schedule and all its parts have declared themselves pure."""
+    if not (isinstance(schedule, Schedule) and schedule._is_pure):
+        return False
+    return all(map(is_pure, filter(callable, vars(schedule).values())))
+
+
 def tell(schedule: object, step: int, loss: float) -> None:
     """Pass a loss to a schedule, unless it is a plain function."""
     if isinstance(schedule, Schedule):
@@ -45,7 +56,7 @@ def tell(schedule: object, step: int, loss: float) -> None:
 
 
 @dataclass
-class Product(Schedule):
+class Product(Schedule, pure=True):
     """Two schedules multiplied."""
 
     left: AnySchedule

@@ -3,80 +3,103 @@
 import copy
 import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .options import NonNegative, Whole, checked
-from .parameters import State, arrays_of
+from .parameters import Clock, arrays_of
 from .plain import from_plain, to_plain
 
-if TYPE_CHECKING:
-    from ..base import VOptimizer
-
-FORMAT = 1
+FORMAT = 2
 
 
-def take(optimizer: "VOptimizer") -> dict[str, Any]:
+def take(optimizer: Any) -> dict[str, Any]:
+    rng = vars(optimizer).get("rng")
+    swapped = optimizer._swapped
     return {
         "format": FORMAT,
         "optimizer": type(optimizer).__name__,
         "global_step": optimizer.global_step,
+        "evaluations": optimizer.evaluations,
         "rate": optimizer.rate,
         "options": to_plain(optimizer.options),
         "parameters": {name: form(array) for name, array in optimizer.parameters.items()},
+        "steps": {name: each.step for name, each in optimizer._parameters.items()},
+        "random": rng.bit_generator.state if isinstance(rng, np.random.Generator) else {},
         **copy.deepcopy(
             {
                 "state": {name: arrays_of(state) for name, state in optimizer.state.items()},
                 "shared": arrays_of(optimizer.shared),
-                "training_weights": optimizer._training_weights,
+                "training_weights": {name: pair[0] for name, pair in swapped.items()},
+                "evaluation_weights": {name: pair[1] for name, pair in swapped.items()},
             }
         ),
     }
 
 
-def restore(optimizer: "VOptimizer", saved: Mapping[str, Any], built_in: Mapping[str, Any]) -> None:
+def restored(optimizer: Any, saved: Mapping[str, Any], schedules: Mapping[str, Any]) -> Any:
+    """A stand-in on the same live arrays, so that a late mismatch leaves the original whole.
+
+    `schedules` has the built-in ones by name.
+    """
     title = type(optimizer).__name__
-    if not isinstance(saved, Mapping) or saved.get("format") != FORMAT:
-        raise ValueError(f"this is not an optimizer's state_dict in format {FORMAT}")
+    if not isinstance(saved, Mapping) or saved.get("format") not in range(1, FORMAT + 1):
+        raise ValueError(f"this is not an optimizer's state_dict in a format up to {FORMAT}")
     if saved.get("optimizer") != title:
         raise ValueError(f"the state is from {saved.get('optimizer')}, not from {title}")
     try:
-        vars(optimizer).update(vars(_restored(optimizer, saved, built_in)))
+        forms = {name: form(array) for name, array in optimizer.parameters.items()}
+        require_same("parameter", saved["parameters"], forms)
+        if saved["format"] == 1:
+            saved = _from_format_1(optimizer, copy.deepcopy(dict(saved)))
+        other = _configured(optimizer, saved["options"], schedules)
+        _fill(other, saved)
     except KeyError as error:
         raise ValueError(f"the saved state lacks {error}") from None
     except (TypeError, AttributeError) as error:
         raise ValueError(f"the saved state is damaged: {error}") from error
-
-
-def _restored(
-    optimizer: "VOptimizer", saved: Mapping[str, Any], built_in: Mapping[str, Any]
-) -> "VOptimizer":
-    """A stand-in on the same live arrays, so that a late mismatch leaves the original whole."""
-    arrays, current = optimizer.parameters, optimizer.options
-    require_same("parameter", saved["parameters"], {name: form(a) for name, a in arrays.items()})
-    other = object.__new__(type(optimizer))
-    vars(other).update(vars(optimizer), global_step=0)
-    other._parameters = {n: dataclasses.replace(p) for n, p in optimizer._parameters.items()}
-    other.parameter = other._parameters[optimizer.parameter.name]
-    require_same("option", dict.fromkeys(saved["options"], "set"), dict.fromkeys(current, "set"))
-    other.configure(
-        {n: from_plain(v, current[n], n, built_in) for n, v in saved["options"].items()}
-    )
-    for name, state in other.state.items():
-        _fill(state, saved["state"][name], f"{name}'s slot")
-    _fill(other.shared, saved["shared"], "shared slot")
-    other._training_weights = {n: np.empty_like(arrays[n]) for n in saved["training_weights"]}
-    copy_into(other._training_weights, saved["training_weights"], "the training copy of")
-    other.global_step = checked("global_step", Whole, saved["global_step"])
-    for each in other._parameters.values():
-        each.step = other.global_step
-    other.rate = checked("the saved rate", NonNegative, saved["rate"])
     return other
 
 
-def _fill(state: State, saved: Mapping[str, Any], what: str) -> None:
-    copy_into(arrays_of(state), saved, what)
+def _from_format_1(optimizer: Any, saved: dict[str, Any]) -> dict[str, Any]:
+    """It had one step count for all arrays, and rules have gained options since."""
+    saved["steps"] = dict.fromkeys(saved["parameters"], saved["global_step"])
+    saved |= {"evaluations": saved["global_step"], "random": {}, "evaluation_weights": {}}
+    saved["options"] = to_plain(optimizer.defaults()) | saved["options"]
+    return optimizer.upgraded_state(saved)
+
+
+def _configured(optimizer: Any, options: Mapping[str, Any], schedules: Mapping[str, Any]) -> Any:
+    other, current = object.__new__(type(optimizer)), optimizer.options
+    vars(other).update(vars(optimizer), _clock=Clock(), _plan=None, _swapped={})
+    vars(other).pop("rng", None)
+    other._parameters = {
+        name: dataclasses.replace(each, clock=Clock(), steps_missed=0)
+        for name, each in optimizer._parameters.items()
+    }
+    require_same("option", dict.fromkeys(options, "set"), dict.fromkeys(current, "set"))
+    other.configure({n: from_plain(v, current[n], n, schedules) for n, v in options.items()})
+    return other
+
+
+def _fill(other: Any, saved: Mapping[str, Any]) -> None:
+    other.global_step = checked("global_step", Whole, saved["global_step"])
+    other.evaluations = checked("the saved evaluations", Whole, saved["evaluations"])
+    other.rate = checked("the saved rate", NonNegative, saved["rate"])
+    for name, each in other._parameters.items():
+        each.follow(each.clock, checked("a saved step", Whole, saved["steps"][name]))
+        copy_into(arrays_of(each.state), saved["state"][name], f"{name}'s slot")
+    copy_into(arrays_of(other.shared), saved["shared"], "shared slot")
+    if dict(saved["random"]):
+        other.rng.bit_generator.state = saved["random"]
+    training = {name: np.empty_like(other.parameters[name]) for name in saved["training_weights"]}
+    copy_into(training, saved["training_weights"], "the training copy of")
+    shown = dict(saved["evaluation_weights"])
+    for name, weights in training.items():
+        other.parameter = each = other._parameters[name]
+        values = shown[name] if shown else other.evaluation_weights(weights, each.state)
+        other._swapped[name] = weights, np.array(values, weights.dtype).reshape(weights.shape)
 
 
 def form(array: Any) -> str:

@@ -1,21 +1,10 @@
 """Adadelta: the step's size comes from the size of earlier steps."""
 
-from typing import Any
-
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Epsilon, Fraction
-
-
-@fused
-def adadelta(
-    w: float, g: float, v: float, u: float, rate: float, rho: float, epsilon: float
-) -> Any:
-    v = rho * v + (1 - rho) * g * g
-    delta = g / np.sqrt(v + epsilon) * np.sqrt(u + epsilon)
-    return w - rate * delta, v, rho * u + (1 - rho) * delta * delta
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import Epsilon, Fraction, State
 
 
 class TAdadelta(VOptimizer):
@@ -40,7 +29,11 @@ class TAdadelta(VOptimizer):
         "keras": {"learning_rate": 0.001, "rho": 0.95, "epsilon": 1e-7},
     }
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        adadelta(weights, gradients, state.v, state.u, self.rate, self.rho, self.epsilon)
+        state.v = self.rho * state.v + (1 - self.rho) * gradients**2
+        delta = gradients / np.sqrt(state.v + self.epsilon) * np.sqrt(state.u + self.epsilon)
+        state.u = self.rho * state.u + (1 - self.rho) * delta**2
+        weights -= self.rate * delta
 
     UpdateBiases = UpdateWeights

@@ -1,21 +1,12 @@
 """Adagrad: steps scaled by the root of the sum of all squared gradients so far."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Epsilon, NonNegative
-
-
-@fused
-def adagrad(
-    w: float, g: float, v: float, rate: float, v0: float, epsilon: float, inside: bool
-) -> Any:
-    v = v + g * g
-    root = np.sqrt(v + (v0 + epsilon)) if inside else np.sqrt(v + v0) + epsilon
-    return w - rate * g / root, v
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import Epsilon, NonNegative, State
 
 
 class TAdagrad(VOptimizer):
@@ -43,8 +34,12 @@ class TAdagrad(VOptimizer):
     }
     presets["keras"] = presets["optax"] | {"learning_rate": 0.001}
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
+        state.v += gradients**2
+        v = state.v + self.initial_sum
         inside = self.epsilon_placement == "inside"
-        adagrad(weights, gradients, state.v, self.rate, self.initial_sum, self.epsilon, inside)
+        root = np.sqrt(v + self.epsilon) if inside else np.sqrt(v) + self.epsilon
+        weights -= self.rate * gradients / root
 
     UpdateBiases = UpdateWeights

@@ -1,12 +1,17 @@
 """Adam: momentum, scaled by a running root mean square, both corrected for their zero start."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Epsilon, Fraction
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import (
+    Epsilon,
+    Fraction,
+    State,
+)
 
 
 def moments(g: float, m: float, v: float, beta1: float, beta2: float) -> tuple[float, float]:
@@ -56,14 +61,27 @@ class TAdam(VOptimizer):
         "optax": {"epsilon": 1e-8, "epsilon_placement": "corrected", "max_after_correction": True},
     }
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        adam(weights, gradients, state.m, state.v, state.v_max, *self._scalars())
+        t = self.parameter.step
+        state.m = self.beta1 * state.m + (1 - self.beta1) * gradients
+        state.v = self.beta2 * state.v + (1 - self.beta2) * gradients**2
+        c = math.sqrt(1 - self.beta2**t) / (1 - self.beta1**t)
+        weights -= self.rate * c * state.m / self._denominator(state, t)
 
     UpdateBiases = UpdateWeights
 
-    def _scalars(self) -> tuple[float, ...]:
-        placement = self.epsilon_placement
-        return (
-            self.rate, self.global_step, self.beta1, self.beta2, self.epsilon,
-            placement == "inside", placement == "corrected", self.max_after_correction,
-        )  # fmt: skip
+    def _denominator(self, state: State, t: int) -> np.ndarray:
+        """√v + ε, or one of its variants."""
+        v = self._largest_v(state, t) if self.amsgrad else state.v
+        if self.epsilon_placement == "inside":
+            return np.sqrt(v + self.epsilon)
+        if self.epsilon_placement == "corrected":
+            return np.sqrt(v) + self.epsilon * math.sqrt(1 - self.beta2**t)
+        return np.sqrt(v) + self.epsilon
+
+    def _largest_v(self, state: State, t: int) -> np.ndarray:
+        if self.max_after_correction and t > 1:
+            state.v_max *= (1 - self.beta2**t) / (1 - self.beta2 ** (t - 1))
+        state.v_max = np.maximum(state.v_max, state.v)
+        return state.v_max

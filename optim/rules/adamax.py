@@ -1,22 +1,12 @@
 """Adamax: Adam with a fading maximum in place of the root mean square."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Epsilon, Fraction
-
-
-@fused
-def adamax(
-    w: float, g: float, m: float, u: float, rate: float, t: float,
-    beta1: float, beta2: float, epsilon: float, inside: bool,
-) -> Any:  # fmt: skip
-    m = beta1 * m + (1 - beta1) * g
-    u = max(beta2 * u, abs(g) + epsilon if inside else abs(g))
-    return w - rate / (1 - beta1**t) * m / (u if inside else u + epsilon), m, u
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import Epsilon, Fraction, State
 
 
 class TAdamax(VOptimizer):
@@ -45,10 +35,14 @@ class TAdamax(VOptimizer):
         "keras": {"learning_rate": 0.001, "epsilon": 1e-7, "epsilon_placement": "outside"},
     }
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        adamax(
-            weights, gradients, state.m, state.u, self.rate, self.global_step,
-            self.beta1, self.beta2, self.epsilon, self.epsilon_placement == "inside",
-        )  # fmt: skip
+        state.m = self.beta1 * state.m + (1 - self.beta1) * gradients
+        if self.epsilon_placement == "inside":
+            state.u = u = np.maximum(self.beta2 * state.u, abs(gradients) + self.epsilon)
+        else:
+            state.u = np.maximum(self.beta2 * state.u, abs(gradients))
+            u = state.u + self.epsilon
+        weights -= self.rate / (1 - self.beta1**self.parameter.step) * state.m / u
 
     UpdateBiases = UpdateWeights

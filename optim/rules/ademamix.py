@@ -1,26 +1,18 @@
 """AdEMAMix: Adam with a second, much slower momentum."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Epsilon, Fraction, NonNegative, Whole
-from .adam import moments
-
-
-@fused
-def ademamix(
-    w: float, g: float, m: float, v: float, slow: float, rate: float, t: float,
-    beta1: float, beta2: float, epsilon: float, beta3: float, mix: float,
-) -> Any:  # fmt: skip
-    m, v = moments(g, m, v, beta1, beta2)
-    slow = beta3 * slow + (1 - beta3) * g
-    correction = np.sqrt(1 - beta2**t)
-    mixed = 1 / (1 - beta1**t) * m + mix * slow
-    return w - rate * correction * mixed / (np.sqrt(v) + epsilon * correction), m, v, slow
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import (
+    Epsilon,
+    Fraction,
+    NonNegative,
+    State,
+    Whole,
+)
 
 
 class TAdEMAMix(VOptimizer):
@@ -45,18 +37,24 @@ class TAdEMAMix(VOptimizer):
     slots = ("m", "v", "slow")
     presets = {"optax": {}}
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        t, beta3, mix = self.global_step, self.beta3, self.mix
-        if t < self.warm_up:
-            done = t / self.warm_up
-            life = (1 - done) * _half_life(self.beta1) + done * _half_life(beta3)
-            beta3, mix = life and min(0.5 ** (1 / life), beta3), done * mix
-        ademamix(
-            weights, gradients, state.m, state.v, state.slow, self.rate, t,
-            self.beta1, self.beta2, self.epsilon, beta3, mix,
-        )  # fmt: skip
+        t = self.parameter.step
+        beta3, mix = self._warming_up(t) if t < self.warm_up else (self.beta3, self.mix)
+        state.m = self.beta1 * state.m + (1 - self.beta1) * gradients
+        state.v = self.beta2 * state.v + (1 - self.beta2) * gradients**2
+        state.slow = beta3 * state.slow + (1 - beta3) * gradients
+        mixed = 1 / (1 - self.beta1**t) * state.m + mix * state.slow
+        c = math.sqrt(1 - self.beta2**t)  # √v̂ is √v/c.
+        weights -= self.rate * c * mixed / (np.sqrt(state.v) + c * self.epsilon)
 
     UpdateBiases = UpdateWeights
+
+    def _warming_up(self, t: int) -> tuple[float, float]:
+        """β₃ and the mix."""
+        done = t / max(1, self.warm_up)
+        life = (1 - done) * _half_life(self.beta1) + done * _half_life(self.beta3)
+        return life and min(0.5 ** (1 / life), self.beta3), done * self.mix
 
 
 def _half_life(beta: float) -> float:

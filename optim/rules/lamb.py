@@ -1,22 +1,18 @@
 """LAMB: Adam's direction, at a length in proportion to each array's own."""
 
-from typing import Any
+import math
 
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.arithmetic import add_scaled, norm
-from ..core.options import Epsilon, Fraction
-from .adam import adam
-
-
-@fused
-def lamb_direction(
-    _: float, g: float, m: float, v: float, t: float, beta1: float, beta2: float, epsilon: float
-) -> Any:
-    u, m, v, _ = adam(0.0, g, m, v, 0.0, -1.0, t, beta1, beta2, epsilon, 0, 1, 0)
-    return u, m, v
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import (
+    Epsilon,
+    Fraction,
+    State,
+    add_scaled,
+    norm,
+)
 
 
 class TLamb(VOptimizer):
@@ -49,13 +45,22 @@ class TLamb(VOptimizer):
             super().decay(weights, weight_decay)
 
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        u, t = np.empty(weights.shape, weights.dtype), self.global_step
-        lamb_direction(u, gradients, state.m, state.v, t, self.beta1, self.beta2, self.epsilon)
-        if self.decay_in_ratio and self.parameter.weight_decay:
-            add_scaled(u, weights, 1.0, self.parameter.weight_decay)
+        self._find_direction(u := np.empty(weights.shape, weights.dtype), weights, gradients, state)
         size, length = norm(weights), norm(u)
         # Kept finite, as a fading u would take the ratio past the dtype's range.
         ratio = min(size / length, 1e30) if size and length else 1.0
         add_scaled(weights, u, 1.0, -self.rate * ratio)
 
     UpdateBiases = UpdateWeights
+
+    @fused
+    def _find_direction(
+        self, u: np.ndarray, weights: np.ndarray, gradients: np.ndarray, state: State
+    ) -> None:
+        t = self.parameter.step
+        state.m = self.beta1 * state.m + (1 - self.beta1) * gradients
+        state.v = self.beta2 * state.v + (1 - self.beta2) * gradients**2
+        c = math.sqrt(1 - self.beta2**t)  # √v̂ is √v/c.
+        u[...] = c / (1 - self.beta1**t) * state.m / (np.sqrt(state.v) + c * self.epsilon)
+        if self.decay_in_ratio:
+            u += self.parameter.weight_decay * weights

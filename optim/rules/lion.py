@@ -1,17 +1,10 @@
 """Lion: steps of one size, along the sign of a momentum."""
 
-from typing import Any
-
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Fraction
-
-
-@fused
-def lion(w: float, g: float, m: float, rate: float, beta1: float, beta2: float) -> Any:
-    return w - rate * np.sign(beta1 * m + (1 - beta1) * g), beta2 * m + (1 - beta2) * g
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import Fraction, State
 
 
 class TLion(VOptimizer):
@@ -35,7 +28,9 @@ class TLion(VOptimizer):
         "optax": {"weight_decay": 0.001, "decay_biases": True},
     }
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        lion(weights, gradients, state.m, self.rate, self.beta1, self.beta2)
+        weights -= self.rate * np.sign(self.beta1 * state.m + (1 - self.beta1) * gradients)
+        state.m = self.beta2 * state.m + (1 - self.beta2) * gradients
 
     UpdateBiases = UpdateWeights

@@ -1,18 +1,10 @@
 """Polyak's heavy ball, with the rate inside the velocity, as in Keras."""
 
-from typing import Any
-
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Fraction
-
-
-@fused
-def heavy_ball(w: float, g: float, z: float, rate: float, momentum: float, nesterov: bool) -> Any:
-    z = momentum * z - rate * g
-    return w + (momentum * z - rate * g if nesterov else z), z
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import Fraction, State
 
 
 class TMomentum(VOptimizer):
@@ -35,7 +27,9 @@ class TMomentum(VOptimizer):
     requires = {"nesterov": "momentum"}
     presets = {"keras": {"learning_rate": 0.01}}
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        heavy_ball(weights, gradients, state.velocity, self.rate, self.momentum, self.nesterov)
+        state.velocity = z = self.momentum * state.velocity - self.rate * gradients
+        weights += self.momentum * z - self.rate * gradients if self.nesterov else z
 
     UpdateBiases = UpdateWeights

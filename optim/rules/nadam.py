@@ -1,12 +1,18 @@
 """NAdam: Adam with Nesterov's look-ahead."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from ..base import Parameter, State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Epsilon, Fraction, NonNegative
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import (
+    Epsilon,
+    Fraction,
+    NonNegative,
+    State,
+)
 from .adam import moments
 
 
@@ -51,20 +57,20 @@ class TNAdam(VOptimizer):
         "keras": {"learning_rate": 0.001, "epsilon": 1e-7, "momentum_decay": 1.0},
     }
 
-    def initial_shared(self) -> dict[str, Any]:
-        return {"product": 1.0}
+    def initial_state(self, array: np.ndarray) -> dict[str, np.ndarray | None]:
+        return super().initial_state(array) | {"product": np.array(1.0)}
 
-    def before_step(self, parameters: list[Parameter]) -> None:
-        product = float(self.shared.product) * self._mu(self.global_step)
-        self.shared.product[...] = product if product > 1e-30 else 0.0  # Never subnormal.
-
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        t = self.global_step
-        nadam(
-            weights, gradients, state.m, state.v, self.rate, t,
-            self.beta1, self.beta2, self.epsilon,
-            *look_ahead(self._mu(t), self._mu(t + 1), float(self.shared.product)),
-        )  # fmt: skip
+        t = self.parameter.step
+        mu, next_mu = self._mu(t), self._mu(t + 1)
+        product = mu * float(state.product)
+        state.product = product if product > 1e-30 else 0.0  # Never subnormal.
+        state.m = self.beta1 * state.m + (1 - self.beta1) * gradients
+        state.v = self.beta2 * state.v + (1 - self.beta2) * gradients**2
+        ahead = next_mu / (1 - product * next_mu) * state.m + (1 - mu) / (1 - product) * gradients
+        c = math.sqrt(1 - self.beta2**t)  # √v̂ is √v/c.
+        weights -= self.rate * c * ahead / (np.sqrt(state.v) + c * self.epsilon)
 
     UpdateBiases = UpdateWeights
 
@@ -72,3 +78,9 @@ class TNAdam(VOptimizer):
         if self.momentum_decay is None:
             return self.beta1
         return self.beta1 * (1 - 0.5 * 0.96 ** (t * self.momentum_decay))
+
+    def upgraded_state(self, saved: dict[str, Any]) -> dict[str, Any]:
+        product = saved["shared"].pop("product")
+        for slots in saved["state"].values():
+            slots["product"] = product
+        return saved

@@ -5,39 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from ..base import Parameter, State, VOptimizer
-from ..compiler.fusion import fused, summed
-from ..core.options import Epsilon, Fraction, Positive
-from .adam import moments
-
-
-def _new_s(s: float, g: float, fading: float, weight: float) -> float:
-    return fading * s + weight * g
+from ..base import VOptimizer
+from ..compiler import fused, summed
+from ..core import (
+    Epsilon,
+    Fraction,
+    Parameter,
+    Positive,
+    State,
+    dot,
+    matching,
+)
 
 
 @summed
-def _size_of_new_s(s: float, g: float, fading: float, weight: float) -> float:
-    return abs(_new_s(s, g, fading, weight))
-
-
-@summed
-def _dot(a: float, b: float) -> float:
-    return a * b
-
-
-@fused
-def prodigy(
-    w: float, g: float, m: float, v: float, s: float, way_back: float, rate: float, beta1: float,
-    beta2: float, epsilon: float, decay: float, beta3: float, weight: float, shrink: float,
-) -> Any:  # fmt: skip
-    """m is kept in units of d, and v and s in those of d², so that they stay in float32's range.
-
-    `shrink` is the old d over the new, and `way_back` is w₀ − w.
-    """
-    m, v = moments(g, m, v, beta1, beta2)
-    m, v, s = shrink * m, shrink**2 * v, shrink**2 * _new_s(s, g, beta3, weight)
-    step = rate * (m / (np.sqrt(v) + epsilon) + decay * w)
-    return w - step, m, v, s, way_back + step
+def _size_of_next_s(s: float, g: float, beta3: float, weight: float) -> float:
+    return abs(beta3 * s + weight * g)
 
 
 class TProdigy(VOptimizer):
@@ -45,7 +28,8 @@ class TProdigy(VOptimizer):
 
     r ← β₃r + αd²⟨g, w₀−w⟩;  s ← β₃s + αd²g;  d ← max(d, `d_scale`·r/‖s‖₁), over all arrays at once.
     d starts at `d0`, and β₃ is √β₂ unless given. `bias_correction` multiplies α by Adam's c.
-    `safeguard_warmup` leaves α out of s. Mishchenko and Defazio, arXiv:2306.06101.
+    `safeguard_warmup` leaves α out of s. When an array is first thawed, all starts again from `d0`.
+    Mishchenko and Defazio, arXiv:2306.06101.
 
     >>> w = np.array([0.0])
     >>> optimizer = TProdigy({"w": w}, d0=0.5, beta1=0.0, beta2=0.0, d_scale=3.0)
@@ -68,40 +52,77 @@ class TProdigy(VOptimizer):
     shaping_options = ("d0",)
     presets = {"optax": {"bias_correction": True}}
 
+    def initial_state(self, array: np.ndarray) -> dict[str, np.ndarray | None]:
+        return super().initial_state(array) | {"r": np.array(0.0)}
+
     def initial_shared(self) -> dict[str, Any]:
-        return {"d": self.d0, "last_d": self.d0, "r": 0.0}
+        return {"d": self.d0, "last_d": self.d0, "t": 0.0}
 
     def before_step(self, parameters: list[Parameter]) -> None:
-        shared, beta3, rate = self.shared, self._beta3(), self._corrected_rate()
-        d, r, size = float(shared.d), beta3 * float(shared.r), 0.0
+        shared = self.shared
+        if shared.t and any(each.step == 1 for each in parameters):
+            self._start_again()
+        if not self.rate:  # As for the authors, such a step does not count.
+            return
+        shared.t += 1
+        beta3, r, size = self._beta3(), 0.0, 0.0
         for each in sorted(parameters, key=lambda each: each.name):  # For the same sums on resume.
-            own_rate = rate * each.rate_scale
-            r += own_rate * _dot(each.gradient, each.state.way_back)
-            size += _size_of_new_s(each.state.s, each.gradient, beta3, self._weight(own_rate))
-        new_d = max(d, self.d_scale * r / size) if size and rate and math.isfinite(r) else d
-        shared.last_d[...], shared.d[...], shared.r[...] = d, new_d, r * (d / new_d) ** 2
+            if rate := self._corrected(self.rate * each.rate_scale):
+                state = each.state
+                state.r[...] = beta3 * float(state.r) + rate * dot(each.gradient, state.way_back)
+                r += float(state.r)
+                size += _size_of_next_s(state.s, each.gradient, beta3, self._weight(rate))
+        shared.last_d[...] = d = float(shared.d)
+        shared.d[...] = max(d, self.d_scale * r / size) if size and math.isfinite(r) else d
 
+    @fused
     def decay(self, weights: np.ndarray, weight_decay: float) -> None:
         """The rule decays, at the rate αd."""
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        rate, d = self._corrected_rate(), float(self.shared.last_d)
-        prodigy(
-            weights, gradients, state.m, state.v, state.s, state.way_back, rate * d,
-            self.beta1, self.beta2, self.epsilon, self.parameter.weight_decay,
-            self._beta3(), self._weight(rate), d / float(self.shared.d),
-        )  # fmt: skip
+        """m is kept in units of d, and v, s and r in those of d², to stay in float32's range."""
+        if not self.rate:
+            return
+        rate, d = self._corrected(self.rate), float(self.shared.last_d)
+        shrink = d / float(self.shared.d)
+        state.m = shrink * (self.beta1 * state.m + (1 - self.beta1) * gradients)
+        state.v = shrink**2 * (self.beta2 * state.v + (1 - self.beta2) * gradients**2)
+        state.s = shrink**2 * (self._beta3() * state.s + self._weight(rate) * gradients)
+        state.r *= shrink**2
+        direction = state.m / (np.sqrt(state.v) + self.epsilon)
+        step = rate * d * (direction + self.parameter.weight_decay * weights)
+        weights -= step
+        state.way_back += step  # w₀ − w.
 
     UpdateBiases = UpdateWeights
 
     def _beta3(self) -> float:
         return math.sqrt(self.beta2) if self.beta3 is None else self.beta3
 
-    def _corrected_rate(self) -> float:
+    def _corrected(self, rate: float) -> float:
         if not self.bias_correction:
-            return self.rate
-        t = self.global_step
-        return self.rate * math.sqrt(1 - self.beta2**t) / (1 - self.beta1**t)
+            return rate
+        t = float(self.shared.t)
+        return rate * math.sqrt(1 - self.beta2**t) / (1 - self.beta1**t)
 
     def _weight(self, rate: float) -> float:
         return 1.0 if self.safeguard_warmup else rate
+
+    def _start_again(self) -> None:
+        """An array has been thawed. A d that was found without it can be far too large for it."""
+        for state in self.state.values():
+            for slot in vars(state).values():
+                slot.fill(0)
+        for name, value in self.initial_shared().items():
+            setattr(self.shared, name, value)
+
+    def upgraded_state(self, saved: dict[str, Any]) -> dict[str, Any]:
+        """r was one sum for all arrays. Only the sum of the unfrozen arrays' shares matters."""
+        r, frozen = saved["shared"].pop("r"), matching(saved["options"]["frozen"], saved["state"])
+        for name, slots in saved["state"].items():
+            slots["r"] = np.array(
+                0.0 if name in frozen else r / (len(saved["state"]) - len(frozen))
+            )
+        saved["shared"]["t"] = np.array(float(saved["global_step"]))
+        return saved

@@ -1,32 +1,17 @@
 """RAdam: Adam that holds back while its second moment rests on few gradients."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Epsilon, Fraction
-from .adam import adam
-
-
-@fused
-def radam(
-    w: float, g: float, m: float, v: float, rate: float, t: float,
-    beta1: float, beta2: float, epsilon: float, corrected: bool, r: float,
-) -> Any:  # fmt: skip
-    rectified, m, v, _ = adam(w, g, m, v, 0.0, rate * r, t, beta1, beta2, epsilon, 0, corrected, 0)
-    return rectified if r else w - rate / (1 - beta1**t) * m, m, v
-
-
-def _rectifier(t: int, beta2: float) -> float:
-    """r, or 0 while the variance of the adaptive rate is too large to rectify."""
-    limit = 2 / (1 - beta2) - 1
-    rho = limit - 2 * t * beta2**t / (1 - beta2**t)
-    if rho <= 5:
-        return 0.0
-    return math.sqrt((rho - 4) * (rho - 2) * limit / ((limit - 4) * (limit - 2) * rho))
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import (
+    Epsilon,
+    Fraction,
+    State,
+)
 
 
 class TRAdam(VOptimizer):
@@ -49,11 +34,20 @@ class TRAdam(VOptimizer):
     slots = ("m", "v")
     presets = {"torch": {}, "optax": {"epsilon_placement": "corrected"}}
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        t = self.global_step
-        radam(
-            weights, gradients, state.m, state.v, self.rate, t, self.beta1, self.beta2,
-            self.epsilon, self.epsilon_placement == "corrected", _rectifier(t, self.beta2),
-        )  # fmt: skip
+        t = self.parameter.step
+        state.m = self.beta1 * state.m + (1 - self.beta1) * gradients
+        state.v = self.beta2 * state.v + (1 - self.beta2) * gradients**2
+        rate = self.rate / (1 - self.beta1**t)
+        limit = 2 / (1 - self.beta2) - 1
+        rho = limit - 2 * t * self.beta2**t / (1 - self.beta2**t)
+        if rho > 5:
+            r = math.sqrt((rho - 4) * (rho - 2) * limit / ((limit - 4) * (limit - 2) * rho))
+            c = math.sqrt(1 - self.beta2**t)  # √v̂ is √v/c.
+            epsilon = c * self.epsilon if self.epsilon_placement == "corrected" else self.epsilon
+            weights -= rate * r * c * state.m / (np.sqrt(state.v) + epsilon)
+        else:
+            weights -= rate * state.m
 
     UpdateBiases = UpdateWeights

@@ -1,25 +1,12 @@
 """RMSProp: steps scaled by a running root mean square of the gradient."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Epsilon, Fraction
-
-
-@fused
-def rmsprop(
-    w: float, g: float, v: float, mean: float, z: float, rate: float, rho: float,
-    epsilon: float, inside: bool, centered: bool, momentum: float, rate_outside: bool,
-) -> Any:  # fmt: skip
-    v = rho * v + (1 - rho) * g * g
-    mean = rho * mean + (1 - rho) * g
-    spread = max(v - mean * mean, 0) if centered else v  # Rounding can take it below zero.
-    root = np.sqrt(spread + epsilon) if inside else np.sqrt(spread) + epsilon
-    z = momentum * z + (g if rate_outside else rate * g) / root
-    return w - (rate * z if rate_outside else z), v, mean, z
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import Epsilon, Fraction, State
 
 
 class TRMSProp(VOptimizer):
@@ -54,11 +41,23 @@ class TRMSProp(VOptimizer):
         },
     }
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        rmsprop(
-            weights, gradients, state.v, state.mean, state.velocity,
-            self.rate, self.rho, self.epsilon, self.epsilon_placement == "inside",
-            self.centered, self.momentum, self.rate_after_momentum,
-        )  # fmt: skip
+        state.v = self.rho * state.v + (1 - self.rho) * gradients**2
+        v = self._less_the_mean(gradients, state) if self.centered else state.v
+        inside = self.epsilon_placement == "inside"
+        root = np.sqrt(v + self.epsilon) if inside else np.sqrt(v) + self.epsilon
+        if not self.momentum:
+            weights -= self.rate * gradients / root
+        elif self.rate_after_momentum:
+            state.velocity = self.momentum * state.velocity + gradients / root
+            weights -= self.rate * state.velocity
+        else:
+            state.velocity = self.momentum * state.velocity + self.rate * gradients / root
+            weights -= state.velocity
 
     UpdateBiases = UpdateWeights
+
+    def _less_the_mean(self, gradients: np.ndarray, state: State) -> np.ndarray:
+        state.mean = self.rho * state.mean + (1 - self.rho) * gradients
+        return np.maximum(state.v - state.mean**2, 0)  # Rounding can take it below zero.

@@ -4,23 +4,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Allowed, Fraction, Share
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import Allowed, Fraction, Share, State
 
 AtLeastOne = Annotated[float, Allowed("at least 1", lambda x: x >= 1)]
-
-
-@fused
-def rprop(
-    w: float, g: float, gain: float, last_sign: float,
-    rate: float, shrink: float, grow: float, least: float, most: float,
-) -> Any:  # fmt: skip
-    agreement = g * last_sign
-    gain = grow * gain if agreement > 0 else shrink * gain if agreement < 0 else gain
-    gain = min(max(gain, least), most)
-    sign = np.sign(g) * (agreement >= 0)
-    return w - rate * gain * sign, gain, sign
 
 
 class TRprop(VOptimizer):
@@ -58,10 +46,12 @@ class TRprop(VOptimizer):
         state["gain"].fill(1)
         return state
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        rprop(
-            weights, gradients, state.gain, state.last_sign,
-            self.rate, self.shrink, self.grow, self.min_gain, self.max_gain,
-        )  # fmt: skip
+        agreement = gradients * state.last_sign
+        change = np.where(agreement > 0, self.grow, np.where(agreement < 0, self.shrink, 1))
+        state.gain = np.clip(change * state.gain, self.min_gain, self.max_gain)
+        state.last_sign = np.where(agreement < 0, 0, np.sign(gradients))
+        weights -= self.rate * state.gain * state.last_sign
 
     UpdateBiases = UpdateWeights

@@ -1,25 +1,20 @@
 """Schedule-Free AdamW: an average of the iterates does the work of a decaying rate."""
 
+import math
 from typing import Annotated, Any
 
 import numpy as np
 
-from ..base import Parameter, State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Allowed, Epsilon, Fraction, NonNegative
-
-
-@fused
-def schedule_free(
-    y: float, g: float, v: float, lead: float, rate: float, t: float,
-    beta1: float, beta2: float, epsilon: float, decay: float, c: float,
-) -> Any:  # fmt: skip
-    """`lead` is z − y. With it, z and x follow the weights if someone else sets them."""
-    v = beta2 * v + (1 - beta2) * g * g
-    correction = np.sqrt(1 - beta2**t)
-    step = rate * (correction * g / (np.sqrt(v) + epsilon * correction) + decay * y)
-    new_lead = (1 - c) * (lead - beta1 * step)
-    return y + (lead - step - new_lead), v, new_lead
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import (
+    Allowed,
+    Epsilon,
+    Fraction,
+    NonNegative,
+    State,
+    settings_by_name,
+)
 
 
 class TScheduleFreeAdamW(VOptimizer):
@@ -46,27 +41,47 @@ class TScheduleFreeAdamW(VOptimizer):
     slots = ("v", "lead")
     presets = {"optax": {}, "keras": {"weight_power": 0.0}}
 
-    def initial_shared(self) -> dict[str, Any]:
-        return {"top_rate": 0.0, "total_weight": 0.0}
+    def initial_state(self, array: np.ndarray) -> dict[str, np.ndarray | None]:
+        numbers = {"top_rate": np.array(0.0), "total_weight": np.array(0.0)}
+        return super().initial_state(array) | numbers
 
-    def before_step(self, parameters: list[Parameter]) -> None:
-        shared, top_rate = self.shared, float(self.shared.top_rate)
-        # The total is in units of this step's weight, so c is its inverse and it cannot vanish.
-        fading = (top_rate / self.rate) ** self.weight_power if self.rate > top_rate else 1.0
-        shared.total_weight[...] = fading * float(shared.total_weight) + 1
-        shared.top_rate[...] = max(top_rate, self.rate)
-
+    @fused
     def decay(self, weights: np.ndarray, weight_decay: float) -> None:
         """The rule decays z."""
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        schedule_free(
-            weights, gradients, state.v, state.lead, self.rate, self.global_step,
-            self.beta1, self.beta2, self.epsilon,
-            self.parameter.weight_decay, 1 / float(self.shared.total_weight),
-        )  # fmt: skip
+        c = self._share_in_average(state)
+        state.v = self.beta2 * state.v + (1 - self.beta2) * gradients**2
+        correction = math.sqrt(1 - self.beta2**self.parameter.step)  # √v̂ is √v/correction.
+        direction = correction * gradients / (np.sqrt(state.v) + correction * self.epsilon)
+        step = self.rate * (direction + self.parameter.weight_decay * weights)
+        # `lead` is z − y. With it, z and x follow the weights if someone else sets them.
+        lead = (1 - c) * (state.lead - self.beta1 * step)
+        weights += state.lead - step - lead
+        state.lead = lead
 
     UpdateBiases = UpdateWeights
 
     def evaluation_weights(self, weights: np.ndarray, state: State) -> np.ndarray:
         return weights + (1 - 1 / self.beta1) * state.lead
+
+    def after_edit(self, weights: np.ndarray, edited: np.ndarray, state: State) -> None:
+        state.lead[edited] = 0
+
+    def _share_in_average(self, state: State) -> float:
+        """c. The total is in units of this step's weight, so that it cannot vanish."""
+        top_rate = float(state.top_rate)
+        fading = (top_rate / self.rate) ** self.weight_power if self.rate > top_rate else 1.0
+        state.total_weight = fading * float(state.total_weight) + 1
+        state.top_rate = max(top_rate, self.rate)
+        return 1 / float(state.total_weight)
+
+    def upgraded_state(self, saved: dict[str, Any]) -> dict[str, Any]:
+        shared, saved["shared"] = saved["shared"], {}
+        settings = settings_by_name(
+            self._parameters.values(), saved["options"], self.weight_decay_of
+        )
+        for name, slots in saved["state"].items():
+            slots |= shared | {"top_rate": shared["top_rate"] * settings[name]["rate_scale"]}
+        return saved

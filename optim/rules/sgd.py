@@ -4,15 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.options import Fraction
-
-
-@fused
-def sgd(w: float, g: float, a: float, rate: float, momentum: float, nesterov: bool) -> Any:
-    a = momentum * a + g
-    return w - rate * (momentum * a + g if nesterov else a), a
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import Fraction, State
 
 
 class TSGD(VOptimizer):
@@ -35,8 +29,12 @@ class TSGD(VOptimizer):
     requires = {"nesterov": "momentum"}
     presets = {"torch": {}, "optax": {}, "keras": {"learning_rate": 0.01}}
 
+    @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        sgd(weights, gradients, state.accumulation, self.rate, self.momentum, self.nesterov)
+        if self.momentum:
+            state.accumulation = a = self.momentum * state.accumulation + gradients
+            gradients = self.momentum * a + gradients if self.nesterov else a
+        weights -= self.rate * gradients
 
     UpdateBiases = UpdateWeights
 

@@ -1,0 +1,297 @@
+"""Find out what a `fused` body computes, by running it on symbols, once for each branch."""
+
+import functools
+import operator
+import traceback
+import types
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .graph import Graph
+from .guards import Guards, Path, is_constant
+from .sandbox import Misplaced, Sandbox, Watched
+from .symbols import Array, Symbol, Unsupported, is_array, symbol
+
+CLOCK = ("rate", "global_step", "parameter.step", "loss")
+"""What a method reads from `self` afresh at each step. They come first among a loop's numbers."""
+HOOKS = ("update_array", "decay", "UpdateWeights", "UpdateBiases")
+MAX_BRANCHES = 128
+MAX_ARRAYS = 63
+TOTAL = None  # Among the results, the key of what a `summed` rule adds up.
+
+Results = dict[Path | None, int]
+
+
+class CannotFuse(TypeError):
+    """A `fused` body would not do the same when compiled. The message has its file and line."""
+
+
+class Declared:
+    """A function that its author has marked to be compiled."""
+
+    def __init__(self, rule: Callable[..., Any], sums: bool = False) -> None:
+        self.rule, self.sums = rule, sums
+
+
+class _PlainHook(Exception):
+    """The body reached a hook that is not declared, so it must run in Python too."""
+
+
+@dataclass
+class Trace:
+    """`arrays` and `numbers` say where the graph's inputs come from. A float is a constant.
+
+    `results` has the new value of each array that changes. It is None if the body must not be
+    compiled while the guards hold.
+    """
+
+    dtype: np.dtype
+    graph: Graph = field(default_factory=Graph)
+    guards: Guards = field(default_factory=Guards)
+    arrays: dict[Path, np.dtype | None] = field(default_factory=dict)  # A dtype marks no axes.
+    numbers: list[Path | float] = field(default_factory=lambda: [0.0] * len(CLOCK))
+    results: Results | None = None
+
+
+def trace(declared: Declared, arguments: Sequence[Any]) -> Trace:
+    """Trace a call. The first of its arrays gives the dtype and the shape."""
+    tracer = _Tracer(declared, arguments)
+    try:
+        tracer.trace.results = tracer.explore([])
+    except _PlainHook:
+        pass
+    except Exception as error:
+        if tracer.has_axes:  # One number is not worth refusing a rule for.
+            raise CannotFuse(tracer.blame(error)) from None
+    return tracer.trace
+
+
+class _Tracer(Sandbox):
+    def __init__(self, declared: Declared, arguments: Sequence[Any]) -> None:
+        super().__init__()
+        self.declared, self.arguments = declared, arguments
+        self.first = next(i for i, each in enumerate(arguments) if isinstance(each, np.ndarray))
+        self.trace = Trace(arguments[self.first].dtype, guards=self.guards)
+        # A method works on an array of no axes as on a number, as NumPy does.
+        self.has_axes = self.first == 0 or arguments[self.first].ndim > 0
+        self.graph, self.entered, self.branches = self.trace.graph, [declared.rule], 0
+        self.constants: dict[str, int] = {}
+        self.loads: dict[Path, int] = {}
+        # Of the run under way:
+        self.choices: list[bool] = []
+        self.conditions: list[int] = []
+        self.live: dict[Path, Array] = {}
+
+    def explore(self, choices: list[bool]) -> Results:
+        """The results of all runs that begin with these answers to the body's conditions."""
+        self.choices, self.conditions, self.live = list(choices), [], {}
+        results = self.run()
+        taken, conditions = self.choices, self.conditions
+        for at in reversed(range(len(choices), len(taken))):
+            other = self.explore([*taken[:at], False])
+            yes, no = self.loads | results, self.loads | other
+            results = {key: self.graph.merge(conditions[at], yes[key], no[key]) for key in yes}
+        return {key: node for key, node in results.items() if node != self.loads.get(key)}
+
+    def decide(self, condition: int) -> bool:
+        if condition not in self.conditions:
+            self.conditions.append(condition)
+        if len(self.conditions) > len(self.choices):
+            self.choices.append(True)
+            self.branches += 1
+            if self.branches > MAX_BRANCHES:
+                raise Unsupported(f"it branches in over {MAX_BRANCHES} ways, or loops on a value")
+        return self.choices[self.conditions.index(condition)]
+
+    def run(self) -> Results:
+        returned = self.enter(self.declared, *map(self.argument, range(len(self.arguments))))
+        results: Results = {path: array._node for path, array in self.live.items()}
+        if self.declared.sums:
+            results[TOTAL] = symbol(self, returned)._node
+        elif returned is not None:
+            raise Unsupported("it returns a value; a fused method changes its arrays in place")
+        return results
+
+    def argument(self, position: int) -> Any:
+        value = self.arguments[position]
+        if isinstance(value, np.ndarray):
+            return self.array((position, ""), value, "" if value.flags.writeable else _READ_ONLY)
+        if isinstance(value, Real | np.bool):
+            return self.number((position, ""))
+        return value if value is None else _Argument(self, value, (position, ""))
+
+    def array(self, path: Path, value: np.ndarray, locked: str) -> Array:
+        if path not in self.live:
+            if len(self.trace.arrays) == MAX_ARRAYS and path not in self.trace.arrays:
+                raise Unsupported(f"it uses over {MAX_ARRAYS} arrays")
+            model = self.arguments[self.first]
+            is_whole = (value.shape, value.dtype) == (model.shape, model.dtype)
+            is_whole &= self.has_axes and not path[1].startswith("shared.")
+            if not is_whole and (value.ndim or value.dtype not in (np.float32, float, np.int64)):
+                raise Unsupported(
+                    f"{path[1] or 'an argument'} is {value.dtype}{list(value.shape)}; it must be "
+                    f"{model.dtype}{list(model.shape)} like the first array, or a single number"
+                )
+            if not is_whole:
+                for name in ("ndim", "dtype"):
+                    self.guards.note(path[0], f"{path[1]}.{name}".lstrip("."), getattr(value, name))
+            self.trace.arrays[path] = None if is_whole else value.dtype
+            load = f"a{list(self.trace.arrays).index(path)}[{'i' if is_whole else 0}]"
+            self.loads[path] = self.graph.add(load, varies=is_whole)
+            self.live[path] = Array(self, self.loads[path], locked=locked)
+        return self.live[path]
+
+    def number(self, path: Path) -> Symbol:
+        numbers = self.trace.numbers
+        if path[1] in CLOCK:
+            numbers[CLOCK.index(path[1])] = path
+        elif path not in numbers:
+            numbers.append(path)
+        return Symbol(self, self.graph.add(f"numbers[{numbers.index(path)}]"))
+
+    def constant(self, value: float) -> int:
+        """Constants are inputs too, so that another value of an option needs no compiling."""
+        if repr(value) not in self.constants:
+            self.constants[repr(value)] = self.graph.add(f"numbers[{len(self.trace.numbers)}]")
+            self.trace.numbers.append(value)
+        return self.constants[repr(value)]
+
+    def inspect(self, name: str) -> Any:
+        value = getattr(self.arguments[self.first], name)
+        self.guards.note(self.first, name, value)
+        return value
+
+    def admit(self, value: Any) -> Any:
+        if isinstance(value, Declared):
+            return functools.partial(self.enter, value)
+        return super().admit(value)
+
+    def enter(self, declared: Declared, /, *arguments: Any, **keywords: Any) -> Any:
+        self.entered.append(declared.rule)
+        if arguments and is_array(arguments[0]):
+            if declared.sums and declared is not self.declared:
+                raise Unsupported("a sum over an array is not element-wise maths")
+            return self.by_element(declared, arguments)
+        return self.call(declared.rule, *arguments, **keywords)
+
+    def by_element(self, declared: Declared, arguments: Sequence[Any]) -> Any:
+        """Apply a rule that is written for single numbers to whole arrays."""
+        arrays = [each for each in arguments if each is None or is_array(each)]
+        zero = Symbol(self, self.graph.add("0", varies=True))
+        elements = [zero if each is None else Symbol(self, each._node) for each in arrays]
+        returned = self.call(declared.rule, *elements, *arguments[len(arrays) :])
+        if declared.sums:
+            return returned
+        outputs, values = arrays[:1] + arrays[2:], returned
+        values = values if isinstance(values, tuple) else (values,)
+        if len(values) != len(outputs):
+            raise Unsupported(
+                f"it was given {len(arrays)} arrays, so it must return {len(outputs)} number(s): "
+                "the new first array, then each array after the second"
+            )
+        for array, value in zip(outputs, values, strict=True):
+            if array is not None:
+                array.store(value)
+        return None
+
+    def blame(self, error: Exception) -> str:
+        """The last line that the error passed through in the file of a declared function."""
+        rule, codes = self.entered[-1], [each.__code__ for each in self.entered]
+        file, line = codes[-1].co_filename, codes[-1].co_firstlineno
+        for frame, number in traceback.walk_tb(error.__traceback__):
+            if frame.f_code in codes:
+                rule = self.entered[codes.index(frame.f_code)]
+                file = frame.f_code.co_filename
+            line = number if frame.f_code.co_filename == file else line
+        if isinstance(error, Misplaced):
+            file, line = error.place
+        reason = error if isinstance(error, Unsupported) else f"{type(error).__name__}: {error}"
+        return f"{file}, line {line}: {rule.__name__} cannot be fused: {reason}"
+
+
+_READ_ONLY = "it changes an array that is read-only, as gradients are"
+_SHARED = "it changes what all arrays share; do that in before_step"
+
+
+class _Argument(Watched):
+    """`self`, `state`, or an object within them. A later call may bring another one."""
+
+    def __init__(self, tracer: _Tracer, target: Any, path: Path) -> None:
+        super().__init__(tracer, target)
+        vars(self)["_path"] = path
+
+    def __getattr__(self, name: str) -> Any:
+        tracer, target = self._sandbox, self._target
+        position, dotted = path = self._within(name)
+        if position == 0 and dotted in CLOCK:
+            return tracer.number(path)
+        if isinstance(getattr(type(target), name, None), property):
+            tracer.guards.note(*self._within(f"__class__.{name}"), getattr(type(target), name))
+            return tracer.call(getattr(type(target), name).fget, self)
+        value = getattr(target, name)
+        if isinstance(value, np.ndarray) and (position > 0 or dotted.startswith("shared.")):
+            tracer.guards.note(position, f"{dotted}.ndim", value.ndim)
+            return tracer.array(path, value, "" if position > 0 else _SHARED)
+        if is_constant(value) or isinstance(value, tuple) or callable(value):
+            tracer.guards.note(position, dotted, value)
+            return self._bound(name, value)
+        tracer.guards.note(position, f"{dotted}.__class__", type(value))
+        return _Argument(tracer, value, path)
+
+    def __setattr__(self, name: str, value: Any = None) -> None:
+        current = self.__getattr__(name) if self._path[0] > 0 else None
+        if not isinstance(current, Array):
+            if self._path[0] == 0 or current is not None:
+                super().__setattr__(name, value)
+        elif value is not current:
+            if is_array(current) and not is_array(value):
+                raise Unsupported(f"it gives the slot {name} a single number, not an array")
+            # As in `State`, the slot gets a copy, and other names keep the old array.
+            self._sandbox.live[self._within(name)] = current.copy().store(value)
+
+    def _within(self, name: str) -> Path:
+        position, prefix = self._path
+        return position, f"{prefix}.{name}".lstrip(".")
+
+    def _pinned(self) -> Any:
+        self._sandbox.guards.note(*self._path, self._target)
+        return self._target
+
+    def _bound(self, name: str, value: Any) -> Any:
+        is_method = isinstance(value, types.MethodType)
+        if name in HOOKS and not isinstance(value.__func__ if is_method else value, Declared):
+            raise _PlainHook
+        if is_method and value.__self__ is self._target:
+            return functools.partial(self._sandbox.admit(value.__func__), self)
+        if is_method:
+            self._sandbox.guards.note(*self._within(f"{name}.__self__"), value.__self__)
+        return self._sandbox.admit(value)
+
+    def _parent(self, cls: type) -> Any:
+        return _Parent(self, cls)
+
+
+class _Parent:
+    """What `super()` gives."""
+
+    def __init__(self, owner: _Argument, cls: type) -> None:
+        self._owner, self._cls = owner, cls
+
+    def __getattr__(self, name: str) -> Any:
+        owner, kind = self._owner, type(self._owner._target)
+        owner._sandbox.guards.note(*owner._within("__class__"), kind)
+        owner._sandbox.guards.read(getattr, super(self._cls, kind), name)
+        return owner._bound(name, getattr(super(self._cls, owner._target), name))
+
+
+def fetch(arguments: Sequence[Any], path: Path) -> Any:
+    """The input at `path`, for a call with these arguments."""
+    position, name = path
+    return _getter(name)(arguments[position]) if name else arguments[position]
+
+
+_getter = functools.cache(operator.attrgetter)

@@ -1,0 +1,184 @@
+"""How an optimizer's next step will run: what is compiled, and on which arrays."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import compiler
+from ..compiler import CannotFuse, Fused, Guards, aligned_zeros
+from .gradients import (
+    SURELY_FINE,
+    by_parameter,
+    clipped_squares,
+    condition,
+    conditioned,
+    converted,
+    magnitude,
+    read_only,
+)
+from .parameters import Parameter, report_rebinding
+
+_NUMBERS = float, np.floating, int
+
+
+class Plan:
+    """For these unfrozen parameters with these settings. `refresh` follows any other change."""
+
+    def __init__(self, active: Sequence[Parameter], names: Any, clipping: tuple[Any, Any]) -> None:
+        # Sorted, so that sums do not depend on the order in which a resumed run lists its arrays.
+        self.parameters = sorted(active, key=lambda each: each.name)
+        self.names, self.clipping = names, clipping
+        self.settings = settings_of(self.parameters)
+        self.compiled = compiler.CompiledStep([p.array for p in self.parameters], SURELY_FINE)
+        self.updates_are_compiled = self.needs_loss = False
+        self.plain: dict[str, Callable[..., None]] = {}
+        self._pick = _picker([each.name for each in self.parameters])
+        self._are_contiguous = all(p.array.flags.carray for p in self.parameters)
+        self._rebound: list[str] = []
+        self._holds: Callable[[Any], bool] = lambda _: False
+        self._scratch: list[np.ndarray] = []
+        self._can_receive = self._plan_receiving(*clipping)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # A copy of an optimizer makes its own.
+
+    def _plan_receiving(self, clip_value: float | None, clip_norm: float | None) -> bool:
+        weights, limit = [each.array for each in self.parameters], clip_value or math.inf
+        has_l2 = any(each.l2 for each in self.parameters)
+        self.compiled.check_with([_call(magnitude, w, w) for w in weights])
+        if (has_l2 and not self._are_contiguous) or (clip_norm or 1) < 1 / SURELY_FINE:
+            return False  # The squares of so small a norm would vanish.
+        if clip_norm:
+            squares = [_call(clipped_squares, w, w, limit) for w in weights]
+            self.compiled.clip_with(squares, clip_norm)
+        if clip_value or clip_norm or has_l2:
+            self._scratch = [aligned_zeros(w.shape, w.dtype) for w in weights]
+            pairs = zip(self._scratch, self.parameters, strict=True)
+            calls = [
+                _call(condition, out, out, p.array if p.l2 else out, 1.0, limit, p.l2)
+                for out, p in pairs
+            ]
+            self.compiled.condition_with(calls, may_grow=has_l2)
+        return True
+
+    def is_for(self, active: Sequence[Parameter], clipping: tuple[Any, Any]) -> bool:
+        is_same = set(active) == set(self.parameters) and clipping == self.clipping
+        return is_same and self.settings == settings_of(self.parameters)
+
+    def refresh(self, optimizer: Any) -> bool:
+        """Follow any change to a hook, a slot or what a hook reads. True if all is compiled."""
+        if self._rebound or not self._holds((optimizer,)):
+            self._plan_updates(optimizer)
+        return self.updates_are_compiled and self._can_receive
+
+    def _plan_updates(self, optimizer: Any) -> None:
+        guards, calls = Guards(), []
+        for name in ("update_array", "shared"):
+            guards.note(0, name, getattr(optimizer, name))
+        update = getattr(optimizer.update_array, "__func__", None)
+        for each in self.parameters:
+            vars(optimizer)["parameter"] = each
+            report_rebinding(each.state, self._rebound)
+            if isinstance(update, Fused):
+                calls.append(
+                    _call(update, optimizer, each.array, read_only(each.array), each.state)
+                )
+        report_rebinding(optimizer.shared, self._rebound)
+        for traced in {traced for traced, _ in calls}:
+            guards.include(traced.trace.guards, _is_of_the_optimizer)
+        self.plain = {
+            each.name: update.rule  # Saves asking again, for each array of each step.
+            for each, (traced, _) in zip(self.parameters, calls, strict=False)
+            if update and not traced.is_compiled
+        }
+        self.updates_are_compiled = (
+            len(calls) == len(self.parameters)
+            and self._are_contiguous
+            and all(traced.suits(arguments) for traced, arguments in calls)
+        )
+        if self.updates_are_compiled:
+            scales, missed = ([getattr(p, n) for p in self.parameters] for n in _SETTINGS[:2])
+            self.compiled.update_with(calls, scales, missed)
+        self.needs_loss = any((0, "loss") in traced.trace.numbers for traced, _ in calls)
+        self._holds, self._rebound[:] = guards.test(), []
+
+    def pick(self, gradients: Any) -> tuple[Any, ...]:
+        """The gradients in the order of `parameters`."""
+        if isinstance(gradients, dict) and len(gradients) == len(self.parameters):
+            try:
+                return self._pick(gradients)
+            except KeyError:
+                pass
+        return tuple(by_parameter(self.parameters, gradients, self.names))
+
+    def take(self, gradients: Any, step: int, rate: float, loss: Any) -> bool:
+        """Take the whole step in one call. After False, nothing has changed."""
+        is_fine = (
+            not self.needs_loss
+            if loss is None
+            else isinstance(loss, _NUMBERS) and math.isfinite(loss)
+        )
+        return is_fine and self.compiled.take(self.pick(gradients), step, rate, loss or 0.0)
+
+    def receive(self, given: Any, keeps_copies: bool) -> None:
+        """Give each parameter its gradient, or refuse them all."""
+        gradients: Any = self.pick(given)
+        is_ordinary = self.compiled.receive(gradients)
+        if not is_ordinary and (misfits := self.compiled.misfits()):
+            gradients = by_parameter(self.parameters, given, self.names)
+            for place in misfits:
+                gradients[place] = converted(self.parameters[place], gradients[place])
+            is_ordinary = self.compiled.receive(tuple(gradients))
+        if not (is_ordinary and self._can_receive):
+            gradients = conditioned(self.parameters, gradients, *self.clipping)
+        elif self._scratch:
+            gradients, keeps_copies = self._scratch, False
+        for each, gradient in zip(self.parameters, gradients, strict=True):
+            each.gradient = read_only(gradient.copy() if keeps_copies else gradient)
+
+    def update(self, step: int, rate: float, loss: float | None) -> bool:
+        """Update every array in one call, unless that would not do what the hooks do one by one."""
+        if not self.updates_are_compiled or (loss is None and self.needs_loss):
+            return False
+        if self.settings != settings_of(self.parameters):  # `before_step` has changed them.
+            return False
+        gradients = tuple([each.gradient for each in self.parameters])
+        return self.compiled.update(gradients, step, rate, loss or 0.0)
+
+
+def why_not_fused(optimizer: Any, hook: Callable[..., Any]) -> str | None:
+    """What stops this plain function from being a `fused` hook of the optimizer, if anything."""
+    for each in optimizer._parameters.values():
+        vars(optimizer)["parameter"] = each
+        try:
+            traced, _ = _call(Fused(hook), optimizer, each.array, read_only(each.array), each.state)
+        except CannotFuse as error:
+            return str(error)
+        if not traced.is_compiled:
+            return "it calls a hook that is not fused"
+    return None
+
+
+_SETTINGS = ("rate_scale", "steps_missed", "weight_decay", "l2", "state")
+_get_settings = operator.attrgetter(*_SETTINGS)
+
+
+def settings_of(parameters: Sequence[Parameter]) -> list[Any]:
+    return list(map(_get_settings, parameters))
+
+
+def _call(function: Any, *arguments: Any) -> Any:
+    return function.traced(arguments), arguments
+
+
+def _picker(names: list[str]) -> Callable[[Any], tuple[Any, ...]]:
+    if len(names) > 1:
+        return operator.itemgetter(*names)
+    return lambda gradients: tuple([gradients[name] for name in names])
+
+
+def _is_of_the_optimizer(path: tuple[int, str]) -> bool:
+    return path[0] == 0 and not path[1].startswith("parameter.")
