@@ -103,7 +103,7 @@ def test_bad_arguments_are_refused_before_any_change(arguments, message):
 def test_a_rule_that_forgets_its_state_or_is_not_maths_is_refused():
     with pytest.raises(TypeError, match="must return 2 number"):
         fused(lambda w, g, m: w - m - g)(*normal(3))
-    with pytest.raises(TypeError, match="plain maths"):
+    with pytest.raises(TypeError, match=r"line \d+: <lambda> cannot be fused"):
         fused(lambda w, g: w.upper())(*normal(3, count=2))
 
 
