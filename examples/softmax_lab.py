@@ -3,7 +3,7 @@
 import sys
 
 from voptim.lab import compare
-from voptim.lab.experiments.folder import numbered_folder
+from voptim.lab.experiments import numbered_folder
 
 data = sys.argv[1] if len(sys.argv) > 1 else "mnist-sample"
 results = compare(

@@ -1,54 +1,41 @@
 """The command line. Each command imports and calls one Python function."""
 
+import contextlib
+import faulthandler
 import signal
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from ..user_code import users_frame
 from . import options as shared
+from .errors import BAD_INPUT, FAILED, Command
 from .options import option
-
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-_BAD_INPUT = (ValueError, TypeError, OSError, MemoryError, ImportError)
 
 
 class _Commands(click.Group):
-    """Turns what goes wrong into one message and an exit status."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
-            raise
-        except KeyboardInterrupt:
-            resumable = ctx.invoked_subcommand in ("compare", "train")
-            _exit(INTERRUPTED, "interrupted" + "; add --resume to carry on" * resumable)
-        except FloatingPointError as error:
-            _exit(FAILED, str(error))
-        except Exception as error:
-            if frame := users_frame(error):
-                place = f"{frame.filename}, line {frame.lineno}"
-                _exit(BAD_INPUT, f"{place}: {type(error).__name__}: {error}")
-            if not isinstance(error, _BAD_INPUT):
-                raise
-            _exit(BAD_INPUT, str(error))
-
-
-def _exit(status: int, message: str) -> None:
-    click.echo(f"voptim: {message}", err=True)
-    sys.exit(status)
+    command_class = Command
 
 
 def _given(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value not in (None, ())}
 
 
-def _with_folder(kind: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    from ..experiments.folder import numbered_folder
+@contextlib.contextmanager
+def _with_folder(kind: str, arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    from ..experiments import numbered_folder
 
-    return {"out": numbered_folder(kind, arguments["resume"])} | _given(arguments)
+    if arguments["out"] is not None:
+        yield _given(arguments)
+        return
+    folder = numbered_folder(kind, arguments["resume"])
+    try:
+        yield _given(arguments) | {"out": folder}
+    finally:
+        with contextlib.suppress(OSError):  # Only if it is empty, as after bad input.
+            folder.rmdir()
+            folder.parent.rmdir()
 
 
 def _show(results: Any) -> None:
@@ -88,8 +75,12 @@ def compare(**arguments: Any) -> None:
     """Race optimizers on the same initial weights and batches."""
     from ..experiments.comparison import compare
 
-    _show(results := compare(**_with_folder("compare", arguments)))
-    sys.exit(FAILED if not results.runs or any(run["diverged"] for run in results.runs) else 0)
+    with _with_folder("compare", arguments) as keywords:
+        _show(results := compare(**keywords))
+    if any(run.get("failed") for run in results.runs + results.baselines + results.trials):
+        raise click.exceptions.Exit(BAD_INPUT)
+    if not results.runs or any(run["diverged"] for run in results.runs):
+        raise click.exceptions.Exit(FAILED)
 
 
 @cli.command()
@@ -100,7 +91,8 @@ def train(**arguments: Any) -> None:
     """Train one net, with a checkpoint after every epoch."""
     from ..experiments.model import fit
 
-    _show(fit(**_with_folder("train", arguments)).results)
+    with _with_folder("train", arguments) as keywords:
+        _show(fit(**keywords).results)
 
 
 @cli.command()
@@ -131,7 +123,7 @@ def check(optimizer: str, against: Any, options: Any) -> None:
     click.echo(
         report := check_optimizer(resolve_optimizer(optimizer).cls, reference, **options or {})
     )
-    sys.exit(0 if report.passed else FAILED)
+    raise click.exceptions.Exit(0 if report.passed else FAILED)
 
 
 @cli.command("list")
@@ -143,5 +135,6 @@ def list_() -> None:
 
 
 def main() -> None:
+    faulthandler.enable(all_threads=False)  # A crash then shows its line.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop as for Ctrl-C.
     cli(prog_name="voptim")

@@ -1,24 +1,21 @@
 """The set-up that `fit` and `compare` share, and the running of their jobs."""
 
 import contextlib
-import hashlib
-import inspect
-import platform
+import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from ...data import Dataset
 from ...nets import DeepNet
-from ...optim import VOptimizer, builtin_optimizers
 from ...optim.core import Whole, checked, to_plain
 from ..reports import Results
-from ..user_code import OptimizerSpec
+from ..results import Config, Run
+from ..user_code import OptimizerSpec, Reach
 from .folder import Folder, open_folder
-from .jobs import Job, Record
+from .jobs import Job, versions
 from .ledger import Ledger, progress_bar
 from .recipe import Recipe, dataset, split_settings
 from .workers import Workers
@@ -59,37 +56,47 @@ class Experiment:
         return cls(optimizers, recipe, loaded, seed, folder, progress)
 
     def job(
-        self, spec: OptimizerSpec, point: Mapping[str, Any], seed: int, is_trial: bool = False
+        self,
+        spec: OptimizerSpec,
+        point: Mapping[str, Any],
+        seed: int,
+        is_trial: bool = False,
+        rescore: bool = False,
     ) -> Job:
         """One run of `spec`, with the options in `point` changed. A bad option is refused here."""
         schedule = self.recipe.schedule_for(self.data)
         options = {**({} if schedule is None else {"schedule": schedule}), **spec.options, **point}
         spec.cls.checked_options(options)
-        return Job(spec, options, seed, self.recipe, is_trial)
+        digests = [self._code.get(name) for name in (spec.label, *self.recipe.parts_with_code())]
+        code = tuple(filter(None, [*digests, Reach(*point.values()).digest]))
+        return Job(spec, options, seed, self.recipe, is_trial, rescore, code)
 
     @contextlib.contextmanager
     def claim(self, plan: Mapping[str, Any]) -> Iterator[None]:
         """Hold the folder. `plan` is the caller's part of the config: the seeds, any search."""
         for spec in self.optimizers:  # Bad input must show before the folder is taken.
             self.job(spec, {}, self.seed).start(self.data)
-        self.config = self._description() | dict(plan)
-        if self.folder:
-            self.folder.claim(self.config)
-        yield
+        self.config = cast(Config, self._description() | dict(plan))
+        self._versions = versions
+        names = {spec.label: list(spec.cls.defaults()) for spec in self.optimizers}
+        with self.folder.claim(self.config, names) if self.folder else contextlib.nullcontext():
+            yield
 
     @contextlib.contextmanager
     def start(
         self, plan: Mapping[str, Any], workers: Workers
-    ) -> Iterator[Callable[[Sequence[Job]], list[Record]]]:
+    ) -> Iterator[Callable[[Sequence[Job]], list[Run]]]:
         """`claim`, then give a function that runs jobs, each only once, and returns the records."""
         with (
-            progress_bar(0, self.progress) as bar,
-            workers.start(self.data, lambda _: bar.update()) as runner,
+            workers.start(self.data, self._fingerprint, lambda _: bar.update()) as runner,
             self.claim(plan),
+            progress_bar(0, self.progress) as bar,
         ):
-            yield Ledger(runner, self.folder, bar).records
+            ledger = Ledger(runner, self.data, self.folder, bar)
+            self._versions = ledger.versions
+            yield ledger.records
 
-    def train(self, job: Job, callbacks: Iterable[Any]) -> tuple[DeepNet, Record]:
+    def train(self, job: Job, callbacks: Iterable[Any]) -> tuple[DeepNet, Run]:
         """Run one job here, under `claim`, with the folder's own checkpoint. Errors are raised."""
         with progress_bar(job.recipe.epochs, self.progress) as bar:
 
@@ -97,44 +104,35 @@ class Experiment:
                 bar.set_postfix(loss=f"{run.history['train_loss'][-1]:.4g}", refresh=False)
                 bar.update(run.epoch - bar.n)
 
-            checkpoint = self.folder.path / "checkpoint.npz" if self.folder else None
-            fingerprint = self.config["fingerprint"]
-            return job.run(self.data, fingerprint, checkpoint, callbacks=[show, *callbacks])
+            checkpoint = self.folder.model_checkpoint if self.folder else None
+            return job.run(self.data, self._fingerprint, checkpoint, callbacks=[show, *callbacks])
 
     def finish(self, **parts: Any) -> Results:
         """The results, saved if there is a folder. Call it while the folder is held."""
-        results = Results(config=self.config, versions=versions(), **parts)
+        results = Results(config=self.config, versions=dict(self._versions()), **parts)
         if self.folder:
             results.save(self.folder.path)
         return results
 
+    @functools.cached_property
+    def _fingerprint(self) -> str:
+        return self.data.fingerprint
+
+    @functools.cached_property
+    def _code(self) -> dict[str, str]:
+        """The digests of the user's code, taken before any of it runs and changes its state."""
+        parts = {spec.label: (spec.cls, sorted(spec.options.items())) for spec in self.optimizers}
+        parts |= self.recipe.parts_with_code()
+        return {name: digest for name, part in parts.items() if (digest := Reach(part).digest)}
+
     def _description(self) -> dict[str, Any]:
         specs = self.optimizers
-        own = [each for each in specs if each.cls not in builtin_optimizers().values()]
         return {
             "optimizers": [each.label for each in specs],
             **self.recipe.config(self.data),
+            "fingerprint": self._fingerprint,
             "classes": {each.label: each.cls.__name__ for each in specs},
             "options": {each.label: to_plain(each.options, progress=False) for each in specs},
-            "code": {each.label: _code_digest(each.cls) for each in own},
+            "code": self._code,
             "seed": self.seed,
         }
-
-
-def _code_digest(cls: type[VOptimizer]) -> str:
-    """Changes with a class's defaults, its methods and the functions that those name."""
-    texts = [repr(to_plain(cls.defaults()))]
-    for base in cls.__mro__:
-        if base.__module__.startswith("voptim."):
-            break
-        for method in filter(inspect.isfunction, vars(base).values()):
-            named = map(method.__globals__.get, method.__code__.co_names)
-            for function in [method, *filter(inspect.isfunction, named)]:
-                with contextlib.suppress(OSError):  # Typed at a prompt that keeps no source.
-                    texts.append(inspect.getsource(function))
-    return hashlib.sha256("".join(texts).encode()).hexdigest()[:12]
-
-
-def versions() -> dict[str, str]:
-    packages = {name: version(name) for name in ("voptim", "numpy", "numba")}
-    return packages | {"python": platform.python_version(), "machine": platform.machine()}

@@ -33,6 +33,7 @@ class Recipe:
     warmup: float = 0.0
     class_weights: str | None = None
     patience: int | None = None
+    _schedule: Any = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size"):
@@ -41,6 +42,7 @@ class Recipe:
         if self.class_weights not in (None, "balanced"):
             raise ValueError(f"class_weights must be 'balanced' or None: {self.class_weights!r}")
         object.__setattr__(self, "activation", from_file(self.activation))
+        object.__setattr__(self, "_schedule", from_file(self.schedule))  # Read its file only once.
         if isinstance(self.hidden, int):
             object.__setattr__(self, "hidden", [self.hidden])
 
@@ -55,7 +57,15 @@ class Recipe:
 
     def schedule_for(self, data: Dataset) -> Any:
         steps_per_epoch = math.ceil(len(data.x_train) / self.batch_size)
-        return make_schedule(self.schedule, self.warmup, self.epochs, steps_per_epoch)
+        return make_schedule(self._schedule, self.warmup, self.epochs, steps_per_epoch)
+
+    def parts_with_code(self) -> dict[str, Any]:
+        """Those that may be the user's own, under names that no optimizer is likely to have."""
+        return {
+            "(schedule)": self._schedule,
+            "(activation)": self.activation,
+            "(hidden)": self.hidden,
+        }
 
     def training(self) -> dict[str, Any]:
         """The keywords for `train`."""
@@ -74,13 +84,12 @@ class Recipe:
             **self.training(),
             "schedule": to_plain(self.schedule, progress=False),
             "warmup": self.warmup,
-            "fingerprint": data.fingerprint,
         }
 
 
 def split_settings(settings: Mapping[str, Any]) -> tuple[Recipe, dict[str, Any]]:
     """Sort keywords into a Recipe and those that are for `voptim.data.load`."""
-    own = [field.name for field in dataclasses.fields(Recipe)]
+    own = [field.name for field in dataclasses.fields(Recipe) if field.init]
     for_data = list(inspect.signature(load).parameters)[1:]
     for name in settings.keys() - {*own, *for_data}:
         raise TypeError(unknown("setting", name, own + for_data))

@@ -7,7 +7,6 @@ from typing import Any
 
 from ...optim import schedules
 from ...optim.core import NonNegative, Positive, checked, unknown
-from ..user_code import from_file
 from .words import assignments
 
 # Name -> the class, and its lengths in epochs for a run of `n` epochs.
@@ -39,10 +38,10 @@ class InEpochs(schedules.Schedule):
 
 
 def make_schedule(given: Any, warmup: float, epochs: int, steps_per_epoch: int) -> Any:
-    """From "cosine", "step:every=5,factor=0.1", "file.py:function", a function or a Schedule."""
+    """From "cosine", "step:every=5,factor=0.1", a function or a Schedule."""
     if checked("warmup", NonNegative, warmup) >= epochs:
         raise ValueError(f"a warm-up of {warmup:g} epochs leaves none of the {epochs} to follow it")
-    if isinstance(given := from_file(given), str):
+    if isinstance(given, str):
         given = _named(given, epochs - warmup, steps_per_epoch)
     if not isinstance(given, schedules.Schedule):
         given = InEpochs(given, steps_per_epoch)

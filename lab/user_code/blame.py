@@ -1,19 +1,24 @@
 """Where in the user's own code an error came from."""
 
-import sysconfig
 import traceback
 from pathlib import Path
 
-_LIBRARIES = [
-    *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
-    *(Path(__file__).parents[2] / name for name in ("optim", "nets", "data", "lab")),
-]
+from .installed import library_of
+
+
+def is_users(file: str) -> bool:
+    """Generated and compiled code has names such as "<string>" and "lib/parsers.pyx"."""
+    return Path(file).is_absolute() and not file.endswith(".pyx") and not library_of(file)
 
 
 def users_frame(error: BaseException) -> traceback.FrameSummary | None:
-    """The last line that the error passed through in a file outside the installed libraries."""
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        path = Path(frame.filename)
-        if path.is_file() and not any(map(path.is_relative_to, _LIBRARIES)):
-            return frame
-    return None
+    """The last line of the user's that the error passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return next((frame for frame in reversed(frames) if is_users(frame.filename)), None)
+
+
+def describe_error(error: BaseException) -> str:
+    """As "mine.py, line 7: NameError: …", with the user's last line or else the very last."""
+    frame = users_frame(error) or traceback.extract_tb(error.__traceback__)[-1]
+    text = f"sys.exit({error.code!r}) was called" if isinstance(error, SystemExit) else error
+    return f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {text}"

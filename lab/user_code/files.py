@@ -8,6 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ...optim.core import unknown
+from .blame import describe_error, is_users
+
+_sources: dict[Path, bytes] = {}  # Each file that has run, as it was then.
+_imported: dict[str, Path] = {}  # The user's modules that they imported, and from which folder.
 
 
 def from_file(given: Any) -> Any:
@@ -18,7 +22,11 @@ def from_file(given: Any) -> Any:
     path = Path(file).expanduser()
     if not path.is_file():
         raise ValueError(f"there is no file {file!r}; the form is FILE.py:NAME")
-    contents = _run_file(path.resolve(), path.read_bytes())
+    if any(not each.is_file() or each.read_bytes() != text for each, text in _sources.items()):
+        _forget_imports()
+        _sources.clear()
+        _run_file.cache_clear()
+    contents = _run_file(path.resolve())
     if name not in contents:
         defined = [key for key, value in contents.items() if callable(value) and key[0] != "_"]
         raise ValueError(f"{file}: {unknown('name', name, defined)}")
@@ -26,23 +34,30 @@ def from_file(given: Any) -> Any:
 
 
 @functools.cache
-def _run_file(path: Path, source: bytes) -> dict[str, Any]:
-    """Runs once for each version of a file, with its folder importable, as for a script."""
-    import cloudpickle
-
+def _run_file(path: Path) -> dict[str, Any]:
+    """Run it as for a script, with its folder importable. It runs again only after an edit."""
+    source = _sources[path] = path.read_bytes()
     title = f"{path.stem}_{hashlib.sha256(bytes(path) + source).hexdigest()[:8]}"
     spec: Any = importlib.util.spec_from_file_location(title, path)
-    known = set(sys.modules)
     module = sys.modules[title] = importlib.util.module_from_spec(spec)
+    _forget_imports(unless_in=path.parent)  # Each folder may have a helpers.py of its own.
+    known = set(sys.modules)
     sys.path.append(str(path.parent))
     try:
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-    except Exception as error:
-        raise ValueError(f"{path} failed to run: {type(error).__name__}: {error}") from error
+    except (Exception, SystemExit) as error:
+        reason = error if isinstance(error, SyntaxError) else describe_error(error)
+        raise ValueError(f"{path.name} failed to run: {reason}") from error
     finally:
         sys.path.remove(str(path.parent))
-    # Workers may have neither this file nor the ones beside it, so send the code itself.
-    for each in [sys.modules[name] for name in sys.modules.keys() - known]:
-        if Path(getattr(each, "__file__", None) or "").parent == path.parent:
-            cloudpickle.register_pickle_by_value(each)
+        for name in sys.modules.keys() - known:
+            file = Path(getattr(sys.modules[name], "__file__", None) or "")
+            if file.is_relative_to(path.parent) and is_users(str(file)):
+                _imported[name], _sources[file] = path.parent, file.read_bytes()
     return vars(module)
+
+
+def _forget_imports(unless_in: Path | None = None) -> None:
+    for name in [name for name, folder in _imported.items() if folder != unless_in]:
+        del _imported[name]
+        sys.modules.pop(name, None)

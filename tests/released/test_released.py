@@ -10,6 +10,7 @@ from released import make_files as made
 
 from voptim.lab import Model, Results
 from voptim.nets import Callback, load_net
+from voptim.optim import TAdam
 
 with zipfile.ZipFile(made.ARCHIVE) as archive:
     EXPECTED = json.loads(archive.read("expected.json"))
@@ -78,6 +79,28 @@ def test_a_tuned_comparison_keeps_its_finished_jobs():
         results = made.tuned(out="tuned", resume=True)
         assert times(before["trials"]) <= times(results.trials)
         assert times(before["baselines"]) == times(results.baselines)
+
+
+def test_own_code_runs_again_since_the_release_could_not_tell_if_it_changed(monkeypatch):
+    monkeypatch.setattr(made.THalf, "factor", 2)
+    before, old_checkpoint = stored("own_race")["runs"], Path("own_fit/checkpoint.npz").read_bytes()
+    sgd, half = made.own_race(out="own_race", resume=True).runs
+    assert sgd["seconds"] == before[0]["seconds"]
+    assert half["history"] == made.own_race().runs[1]["history"]
+    resumed = made.own_fit(out="own_fit", resume=True)
+    assert resumed.results.runs[0]["history"] == made.own_fit().results.runs[0]["history"]
+    assert Path("own_fit/checkpoint-format-1.npz").read_bytes() == old_checkpoint
+
+
+def test_finished_jobs_are_found_after_a_rule_gains_an_option(monkeypatch):
+    class TGrown(TAdam):
+        novelty: float = 0.0
+
+    for name in ("defaults", "checked_options"):
+        monkeypatch.setattr(TAdam, name, getattr(TGrown, name))
+    for _ in range(2):
+        runs = made.plain(epochs=2, out="plain", resume=True).runs
+        assert [len(run["options"].keys() & {"novelty"}) for run in runs] == [0, 0]
 
 
 @pytest.mark.parametrize("folder", ["trained", "tuned", "plain"])
