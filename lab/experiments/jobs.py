@@ -23,7 +23,6 @@ from ..user_code import OptimizerSpec, describe_error, users_frame
 from .recipe import Recipe
 
 ROWS_FOR_INITIAL_LOSS = 2000
-Record = Run
 
 
 class Done(NamedTuple):
