@@ -179,7 +179,7 @@ def with_numpy(case):
 
 def products_alone(case, own):
     """The epoch's matrix products on data that is already in cache, by BLAS or by our kernel."""
-    from voptim.optim.compiler.matmul import matmul
+    from voptim.optim.compiler import matmul
     from voptim.optim.compiler.memory import aligned_zeros
 
     products = []

@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,9 @@ import numpy as np
 
 from ..optim.core import Count, Fraction, NonNegative, Whole, checked, declared, to_plain, unknown
 from .inputs import require_memory
-from .layers.activations import ACTIVATIONS
-from .layers.layer import INITIALISERS, Dense, Dropout, Layer
+from .layers import ACTIVATIONS, INITIALISERS, Dense, Dropout, Layer
 from .losses import LOSSES, Loss
+from .parts import BUILT_IN, Part
 
 MAX_PARAMETERS = 10**9
 _COPIES_IN_TRAINING = 8  # Weights, gradients, two slots of state, and a checkpoint of them.
@@ -71,7 +71,7 @@ class Blueprint:
         layers: list[Layer] = []
         for place, entry in enumerate(self.widths[1:], start=2):
             if isinstance(entry, Layer):
-                layers.append(copy.deepcopy(entry))
+                layers.append(_fresh(entry))
                 continue
             layers.append(Dense(entry, self.bias, self.init))
             if any(isinstance(later, int) for later in self.widths[place:]):
@@ -98,7 +98,15 @@ def _resolve(what: str, given: Any, builtin: Mapping[str, type], base: type) -> 
 
 
 def _make(resolved: Any, builtin: Mapping[str, type]) -> Any:
-    return builtin[resolved]() if isinstance(resolved, str) else copy.deepcopy(resolved)
+    return builtin[resolved]() if isinstance(resolved, str) else _fresh(resolved)
+
+
+def _fresh(part: Any) -> Any:
+    """A copy that is joined anew, even if the original is in another net."""
+    part = copy.deepcopy(part)
+    for name in ("_widths", "_built"):
+        vars(part).pop(name, None)
+    return part
 
 
 def _describe(value: Any) -> Any:
@@ -107,10 +115,8 @@ def _describe(value: Any) -> Any:
     return [_describe(each) for each in value] if isinstance(value, list) else value
 
 
-def arguments_from(settings: Mapping[str, Any], custom: Iterable[Any]) -> dict[str, Any]:
-    """Undo `Blueprint.settings`. The user's own parts come from `custom`, never from the file."""
-    own = [part() if isinstance(part, type) else part for part in custom]
-    builtin = {cls.__name__: cls for cls in (Dense, Dropout, *ACTIVATIONS.values())}
+def arguments_from(settings: Mapping[str, Any], own: Sequence[Part]) -> dict[str, Any]:
+    """Undo `Blueprint.settings`. The user's own parts come from `own`, never from the file."""
 
     def rebuild(value: Any) -> Any:
         if not isinstance(value, dict):
@@ -118,12 +124,11 @@ def arguments_from(settings: Mapping[str, Any], custom: Iterable[Any]) -> dict[s
         for part in own:
             if _describe(part) == value:
                 return part
-        if value["class"] in builtin and value["class"] not in (type(p).__name__ for p in own):
-            return builtin[value["class"]](**value["attributes"])
+        if value["class"] in BUILT_IN and value["class"] not in (type(p).__name__ for p in own):
+            return BUILT_IN[value["class"]](**value["attributes"])
         attributes = ", ".join(f"{name}={item!r}" for name, item in value["attributes"].items())
         raise ValueError(
-            f"the net uses your own {value['class']}({attributes}): name it again, with "
-            "custom=[...] in Python or --custom FILE.py:CLASS"
+            f"the net uses your own {value['class']}({attributes}): name it again, in `custom`"
         )
 
     return {name: rebuild(value) for name, value in settings.items()}

@@ -1,5 +1,6 @@
 """Checkpoint files, and nets loaded from them."""
 
+import contextlib
 import hashlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,10 +10,10 @@ import numpy as np
 
 from ..optim.core import copy_into
 from .blueprint import arguments_from
-from .files import read_archive, write_archive
+from .files import read_archive, sole_writer, write_archive
 from .net import DeepNet
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "checkpoint.npz"
 
 
@@ -32,14 +33,20 @@ def read_checkpoint(place: str | Path) -> dict[str, Any]:
     if not path.exists():
         raise FileNotFoundError(f"there is no checkpoint at {path}")
     saved = read_archive(path)
-    if saved.get("format") != FORMAT:
-        raise ValueError(f"{path} has format {saved.get('format')}; this voptim reads {FORMAT}")
+    if (found := saved.get("format")) not in (1, FORMAT):
+        raise ValueError(f"{path} has format {found}; this voptim reads 1 and {FORMAT}")
+    if found == 1 and saved.get("history"):  # Each step then took one gradient.
+        saved["history"]["evaluations"] = list(saved["history"]["steps"])
     return saved
 
 
 def save_net(place: str | Path, net: DeepNet) -> None:
-    """Save a net alone, for `load_net`."""
-    write_checkpoint(place, {"net": net.state_dict()})
+    """Save a net alone, for `load_net`. It may replace another net, but not a run's checkpoint."""
+    with sole_writer(path := checkpoint_path(place)):
+        with contextlib.suppress(FileNotFoundError, ValueError):  # Nothing there can resume.
+            if "optimizer" in read_archive(path):
+                raise FileExistsError(f"{path} holds a run that can resume: save somewhere else")
+        write_checkpoint(path, {"net": net.state_dict()})
 
 
 def load_net(source: str | Path | Mapping[str, Any], custom: Iterable[Any] = ()) -> DeepNet:
@@ -48,8 +55,9 @@ def load_net(source: str | Path | Mapping[str, Any], custom: Iterable[Any] = ())
     `custom` gives the classes or instances of any layers, activation or loss of your own.
     """
     saved = source if isinstance(source, Mapping) else read_checkpoint(source)
-    net = DeepNet(**arguments_from(saved["net"]["settings"], custom))
-    net.load_state_dict(saved["net"])
+    own = [part() if isinstance(part, type) else part for part in custom]
+    net = DeepNet(**arguments_from(saved["net"]["settings"], own))
+    net.load_state_dict(saved["net"], own)
     if best := saved.get("early_stopping", {}).get("arrays"):
         copy_into(net.arrays, best, "array")
     return net

@@ -1,14 +1,18 @@
 """Checks on what users hand to a net: rows, weights and sizes."""
 
+import contextlib
+import functools
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from ..optim import summed
 
+_GROUPS, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # In versions 2 and 1.
 _zero_if_finite = summed(lambda value: value - value)
 
 
@@ -41,7 +45,7 @@ def as_weights(values: Any, rows: int) -> np.ndarray:
 
 
 def row_weights(targets: np.ndarray, sample_weights: Any, class_weights: Any) -> np.ndarray | None:
-    """Each row's sample weight times its class's weight, scaled to a mean of 1."""
+    """Each row's sample weight times its class's weight, or None for no weights."""
     if sample_weights is None and class_weights is None:
         return None
     rows = len(targets)
@@ -50,7 +54,7 @@ def row_weights(targets: np.ndarray, sample_weights: Any, class_weights: Any) ->
         weights = as_weights(weights * _weight_of_class(targets, weights, class_weights), rows)
     if not weights.any():
         raise ValueError("the weights are all zero")
-    return weights / weights.mean()
+    return weights
 
 
 def _weight_of_class(targets: np.ndarray, weights: np.ndarray, class_weights: Any) -> np.ndarray:
@@ -70,8 +74,24 @@ def _weight_of_class(targets: np.ndarray, weights: np.ndarray, class_weights: An
 
 
 def require_memory(size: int, what: str) -> None:
-    total = psutil.virtual_memory().total
+    total = _total_memory()
     if size > total:
         raise MemoryError(
-            f"{what} needs about {size / 1e9:,.1f} GB, and this machine has {total / 1e9:,.1f} GB"
+            f"{what} needs about {size / 1e9:,.1f} GB, and the limit here is {total / 1e9:,.1f} GB"
         )
+
+
+@functools.cache
+def _total_memory() -> int:
+    """The machine's, or less under a container's or a scheduler's Linux control group."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controller, group = line.split(":", 2)
+        for folder in (Path(group[1:]) / "_").parents:
+            with contextlib.suppress(OSError, ValueError, KeyError):  # No such file, or "max".
+                limits.append(
+                    int((_GROUPS / controller / folder / _LIMIT_FILES[controller]).read_text())
+                )
+    return min(limits)

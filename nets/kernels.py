@@ -1,63 +1,148 @@
-"""Small compiled loops, for steps where NumPy's cost per call would exceed the work."""
+"""The net's compiled loops that are neither a matrix product nor element-wise."""
 
 import math
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import TypeVar
 
-from ..optim.compiler.borrowed import Form
-from ..optim.compiler.kernel import Indices, Matrix, OutMatrix, OutVector, Vector, kernel
+import numpy as np
 
-Weights = Annotated[Any, Form(1, optional=True, dtype="float64")]
-Total = Annotated[Any, Form(1, written=True, dtype="float64")]
+from ..optim import compiler as simd  # Its names load numba, so they wait until a kernel compiles.
+from ..optim.compiler import (
+    Doubles,
+    Indices,
+    Kernel,
+    Matrix,
+    OutDoubles,
+    OutMatrix,
+    OutRow,
+    Program,
+    Row,
+)
+
+Method = TypeVar("Method", bound=Callable[..., object])
+_LOGITS_PER_THREAD = 2048
+_EVEN = np.empty(0)
+_compilable: set[object] = set()
 
 
-@kernel
-def add_up_rows(rows: Matrix, total: OutVector) -> None:
-    """total = rows.sum(axis=0)."""
-    for j in range(len(total)):
-        total[j] = 0
-    for i in range(len(rows)):
-        for j in range(len(total)):
-            total[j] += rows[i, j]
+def compilable(method: Method) -> Method:
+    """Declare that a method does all its work through its last argument, a `Program`."""
+    _compilable.add(method)
+    return method
 
 
-@kernel
-def weighted_mean(losses: Vector, gradient: OutMatrix, weights: Weights, mean: Total) -> None:
-    """Set mean[0] to mean(weights·losses), and turn each row's gradient into the mean's."""
-    total, even = 0.0, 1 / len(losses)
+def is_compilable(part: object, *methods: str) -> bool:
+    """Whether the part's own class declares these methods so, and nobody has replaced them."""
+    own = vars(type(part))
+    return all(own.get(name) in _compilable and name not in vars(part) for name in methods)
+
+
+@Kernel
+def _softmax(
+    part: int, parts: int, logits: Matrix, labels: Indices, losses: OutRow, gradient: OutMatrix
+) -> None:
+    classes, width, numbers = logits.shape[1], simd.lanes(logits), simd.lane_numbers(logits)
+    start, stop = simd.span(part, parts, len(logits), 1)
+    for i in range(start, stop):
+        row, tops, totals = i * classes, 0 * numbers - math.inf, 0 * numbers
+        for j in range(0, classes, width):
+            z = simd.where(numbers < classes - j, simd.load(logits, row + j, classes - j), tops)
+            tops = simd.where(z > tops, z, tops)
+        top = simd.lane_max(tops)  # With this at zero, exp cannot overflow.
+        for j in range(0, classes, width):
+            gap = simd.load(logits, row + j, classes - j) - top
+            odds = simd.exp(
+                simd.where(gap < -64, -64, gap)
+            )  # Keeps the gradient clear of subnormal numbers.
+            totals += simd.where(numbers < classes - j, odds, 0)
+            simd.store(gradient, row + j, classes - j, odds)
+        total = simd.lane_sum(totals)
+        for j in range(0, classes, width):
+            chances = simd.load(gradient, row + j, classes - j) * (1 / total)
+            simd.store(
+                gradient,
+                row + j,
+                classes - j,
+                simd.where(numbers == labels[i] - j, chances - 1, chances),
+            )
+        is_class = 0 <= labels[i] < classes
+        losses[i] = top - logits[i, labels[i]] + math.log(total) if is_class else math.nan
+
+
+def softmax(
+    program: Program, logits: np.ndarray, labels: np.ndarray, losses: np.ndarray, out: np.ndarray
+) -> None:
+    """Each row's cross-entropy, and in `out`, softmax(logits) − the one-hot label."""
+    if len(labels) != len(logits) or labels.view(np.uint64).max() >= logits.shape[1]:
+        raise ValueError("softmax needs a label for each row, below the number of outputs")
+    program.call(_softmax, logits.size // _LOGITS_PER_THREAD, logits, labels, losses, out)
+
+
+@Kernel
+def _add_mean(
+    _part: int, _parts: int, losses: Row, gradient: OutMatrix, weights: Doubles, total: OutDoubles
+) -> None:
+    mean, even = 0.0, 1 / len(losses)
     for i in range(len(losses)):
+        mean += (weights[i] * even if len(weights) else even) * losses[i]
+    total[0] += mean
+    run = gradient.shape[1] if len(weights) else gradient.size
+    for i in range(max(1, len(weights))):
         share = weights[i] * even if len(weights) else even
-        total += share * losses[i]
-        factor = gradient.dtype.type(share)
-        for j in range(gradient.shape[1]):
-            gradient[i, j] *= factor
-    mean[0] = total
+        for j in range(0, run, simd.lanes(gradient)):
+            simd.store(
+                gradient, i * run + j, run - j, simd.load(gradient, i * run + j, run - j) * share
+            )
 
 
-@kernel
-def shift_logits(logits: Matrix, labels: Indices, shifted: OutMatrix, losses: OutVector) -> None:
-    """Put each row's largest logit at zero, so that exp cannot overflow, and begin its loss."""
-    floor = shifted.dtype.type(-64)  # Keeps the gradient clear of subnormal numbers.
-    for i in range(len(logits)):
-        if i >= len(labels) or not 0 <= labels[i] < logits.shape[1]:
-            raise ValueError("softmax needs a label for each row, below the number of outputs")
-        top = logits[i, 0]
-        for j in range(logits.shape[1]):
-            top = max(top, logits[i, j])
-        for j in range(logits.shape[1]):
-            gap = logits[i, j] - top
-            shifted[i, j] = floor if gap < floor else gap
-        losses[i] = top - logits[i, labels[i]]
+def add_mean(
+    program: Program,
+    total: np.ndarray,
+    losses: np.ndarray,
+    gradient: np.ndarray,
+    weights: np.ndarray | None,
+) -> None:
+    """Add mean(weights·losses) to total[0], and turn each row's gradient into the mean's."""
+    if weights is not None and len(weights) != len(losses):
+        raise ValueError(f"there are {len(weights)} weights for {len(losses)} rows")
+    program.call(_add_mean, 1, losses, gradient, _EVEN if weights is None else weights, total)
 
 
-@kernel
-def finish_softmax(odds: OutMatrix, labels: Indices, losses: OutVector) -> None:
-    """From exp of the shifted logits, finish each loss, and leave softmax − one-hot label."""
-    for i in range(len(odds)):
-        total = odds[i, 0]
-        for j in range(1, odds.shape[1]):
-            total += odds[i, j]
-        share = odds.dtype.type(1) / total
-        for j in range(odds.shape[1]):
-            odds[i, j] *= share
-        odds[i, labels[i]] -= 1
-        losses[i] += math.log(total)
+@Kernel
+def add_penalty(
+    _part: int, _parts: int, w: Matrix, l1: float, l2: float, total: OutDoubles
+) -> None:
+    """Add l1·Σ|w| + l2·Σw²/2 to total[0]."""
+    for first in range(0, w.size, 2048):  # Short runs keep float32 sums accurate.
+        sums = 0 * simd.lane_numbers(w)
+        for i in range(first, min(first + 2048, w.size), simd.lanes(w)):
+            values = simd.load(w, i, w.size - i)
+            sums += l1 * simd.magnitude(values) + l2 / 2 * values * values
+        total[0] += simd.lane_sum(sums)
+
+
+@Kernel
+def _take_rows(_part: int, _parts: int, out: OutMatrix, source: Matrix, rows: Indices) -> None:
+    columns = out.shape[1]
+    for i in range(len(out)):
+        if columns < simd.lanes(out):
+            for j in range(columns):
+                out[i, j] = source[rows[i], j]
+        else:
+            for j in range(0, columns, simd.lanes(out)):
+                at = min(j, columns - simd.lanes(out))
+                simd.store(
+                    out,
+                    i * columns + at,
+                    columns,
+                    simd.load(source, rows[i] * columns + at, columns),
+                )
+
+
+def take_rows(program: Program, source: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A new array that the program fills with source[rows]. The rows must stay valid."""
+    out = source[rows]
+    # Bytes are only moved, so every dtype can share one compiled loop.
+    as_floats = (each.reshape(len(each), -1).view(np.float32) for each in (out, source))
+    program.call(_take_rows, 1, *as_floats, rows)
+    return out

@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..optim.compiler.tape import call
-from ..optim.core.arithmetic import scale
+from ..optim import compiler
+from ..optim.compiler import (
+    AT_ONCE,
+    Elementwise,
+    Program,
+)
 from .inputs import as_rows
-from .kernels import finish_softmax, shift_logits
-from .layers.activations import sigmoid
-from .layers.arrays import Workspace
+from .kernels import compilable, is_compilable, softmax
+from .layers import Workspace
+
+Pair = tuple[np.ndarray, np.ndarray]
 
 
 class Loss(ABC):
@@ -19,7 +24,7 @@ class Loss(ABC):
     workspace: Workspace
 
     @abstractmethod
-    def __call__(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, outputs: np.ndarray, targets: np.ndarray) -> Pair:
         """The loss of each row, and the gradient of each row's loss, shaped like `outputs`."""
 
     def targets(self, y: Any, width: int, dtype: np.dtype) -> np.ndarray:
@@ -37,27 +42,49 @@ class Loss(ABC):
     def probabilities(self, outputs: np.ndarray) -> np.ndarray:
         raise ValueError(f"{type(self).__name__} gives no probabilities")
 
+    @property
+    def is_compilable(self) -> bool:
+        return is_compilable(self, "__call__")
+
+
+def _mean_over_outputs(term: Any, slope: Any) -> Any:
+    """`__call__` for a loss that is the mean of term(output, target), with derivative `slope`."""
+    term, slope = Elementwise(term), Elementwise(slope)
+
+    @compilable
+    def call(self: Loss, outputs: Any, targets: Any, program: Program = AT_ONCE) -> Pair:
+        (rows, width), space = outputs.shape, self.workspace
+        pair = [np.ascontiguousarray(each, space.dtype) for each in (outputs, targets)]
+        terms = term(program, space.get("terms", outputs.shape), *pair)
+        losses = space.get("losses", (rows, 1))
+        compiler.matmul(terms, space.filled(1 / width, (width, 1)), losses, None, program)
+        return losses[:, 0], slope(program, space.get("gradient", outputs.shape), *pair, 1 / width)
+
+    return call
+
+
+def _square(output: Any, target: Any) -> Any:
+    return (output - target) * (output - target)
+
+
+def _square_slope(output: Any, target: Any, share: float) -> Any:
+    return 2 * share * (output - target)
+
 
 class MeanSquaredError(Loss):
     """The mean of (output − target)² over a row."""
 
-    def __call__(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        error = call(np.subtract, outputs, targets, out=self.workspace.get("error", outputs.shape))
-        losses = call(np.vecdot, error, error, out=self.workspace.get("losses", (len(error),)))
-        scale(losses, None, 1 / error.shape[1])
-        scale(error, None, 2 / error.shape[1])
-        return losses, error
+    __call__ = _mean_over_outputs(_square, _square_slope)
 
 
 class SoftmaxCrossEntropy(Loss):
     """−log softmax(outputs)[label]. Labels are whole numbers from 0."""
 
-    def __call__(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        losses = self.workspace.get("losses", targets.shape)
+    @compilable
+    def __call__(self, outputs: Any, targets: Any, program: Program = AT_ONCE) -> Pair:
+        losses = self.workspace.get("losses", (len(outputs),))
         gradient = self.workspace.get("gradient", outputs.shape)
-        shift_logits(outputs, targets, gradient, losses)
-        call(np.exp, gradient, gradient)
-        finish_softmax(gradient, targets, losses)
+        softmax(program, np.ascontiguousarray(outputs, losses.dtype), targets, losses, gradient)
         return losses, gradient
 
     def targets(self, y: Any, width: int, dtype: np.dtype) -> np.ndarray:
@@ -89,18 +116,22 @@ class SoftmaxCrossEntropy(Loss):
         return odds / odds.sum(axis=1, keepdims=True)
 
 
+def _cross_entropy(logit: Any, target: Any) -> Any:
+    return (
+        compiler.where(logit > 0, logit, 0)
+        - target * logit
+        + compiler.log1p(compiler.exp(0 - compiler.magnitude(logit)))
+    )
+
+
+def _cross_entropy_slope(logit: Any, target: Any, share: float) -> Any:
+    return share * (compiler.sigmoid(logit) - target)
+
+
 class SigmoidCrossEntropy(Loss):
     """The mean over a row of the cross-entropy of sigmoid(output) against a target in [0, 1]."""
 
-    def __call__(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        terms, gradient = (
-            self.workspace.get(name, outputs.shape) for name in ("terms", "gradient")
-        )
-        call(np.logaddexp, 0, outputs, out=terms)
-        call(np.subtract, terms, call(np.multiply, targets, outputs, out=gradient), out=terms)
-        call(np.subtract, sigmoid(outputs, gradient), targets, out=gradient)
-        scale(gradient, None, 1 / outputs.shape[1])
-        return call(np.mean, terms, 1, out=self.workspace.get("losses", (len(terms),))), gradient
+    __call__ = _mean_over_outputs(_cross_entropy, _cross_entropy_slope)
 
     def targets(self, y: Any, width: int, dtype: np.dtype) -> np.ndarray:
         y = super().targets(y, width, dtype)
@@ -115,7 +146,7 @@ class SigmoidCrossEntropy(Loss):
         return float(np.mean(self.predict(outputs) == (targets > 0.5)))
 
     def probabilities(self, outputs: np.ndarray) -> np.ndarray:
-        return sigmoid(outputs, np.empty_like(outputs))
+        return np.exp(-np.logaddexp(0, -outputs))
 
 
 LOSSES = {"mse": MeanSquaredError, "softmax": SoftmaxCrossEntropy, "sigmoid": SigmoidCrossEntropy}

@@ -1,27 +1,30 @@
 """`DeepNet`: a stack of layers and a loss."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import operator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..optim import fused, summed
-from ..optim.compiler import tape
-from ..optim.compiler.matmul import Picked
-from ..optim.core import copy_into, require_same
+from ..optim import compiler
+from ..optim.compiler import AT_ONCE, Elementwise, Program
+from ..optim.core import Fraction, NonNegative, checked, copy_into, require_same
 from .blueprint import Blueprint
 from .inputs import as_rows, as_weights
-from .kernels import weighted_mean
-from .layers.arrays import LiveArrays, Workspace
-from .layers.layer import Dense, Layer
+from .kernels import add_mean, add_penalty, compilable, is_compilable
+from .layers import Dropout, Layer, LiveArrays, Workspace, connect
 from .losses import Loss
+from .parts import Makeup, Part, describe, find, note_built, put_back
 
 VALUES_PER_CHUNK = 2**19  # Of the widest layer, when a whole data set goes through the net.
+_FIXED = {"widths", "activation", "seed", "dtype", "bias", "init", "rng", "parameters", "gradients"}
 
-_penalty = summed(lambda w, l1, l2: l1 * abs(w) + l2 / 2 * w * w)
-_add_penalty_gradient = fused(lambda g, w, l1, l2: g + l1 * np.sign(w) + l2 * w)
+
+@Elementwise
+def _with_penalty(g: Any, w: Any, l1: float, l2: float) -> Any:
+    return compiler.where(w > 0, g + l1, compiler.where(w < 0, g - l1, g)) + l2 * w
 
 
 class DeepNet:
@@ -50,20 +53,15 @@ class DeepNet:
         l2: float = 0.0,
     ) -> None:
         plan = Blueprint(widths, activation, loss, seed, dtype, bias, init, dropout, l1, l2)
-        self.settings = plan.settings()
         self.dtype, self.l1, self.l2 = np.dtype(dtype), plan.l1, plan.l2
         self.rng = np.random.default_rng(plan.seed)
         self.loss, self.layers = plan.make_loss(), plan.make_layers()
-        self.loss.workspace = Workspace(self.dtype)
-        self.widths = [plan.inputs]
-        for index, layer in enumerate(self.layers.values()):
-            self.widths.append(layer.join(self.widths[-1], self.rng, self.dtype, index == 0))
+        self.widths, self._parts = [plan.inputs], list[Part]()
+        self._connect()
         self.parameters = self._gather("parameters")
         self.gradients = self._gather("gradients")
         self.arrays = LiveArrays(self.parameters | self._gather("state"))
-        # What a subclass returns is checked. Our own parts need not be.
-        parts = [*self.layers.values(), self.loss]
-        self._trusted = all(type(part).__module__.startswith(f"{__package__}.") for part in parts)
+        self.settings = plan.settings()
 
     def _gather(self, kind: str) -> LiveArrays:
         return LiveArrays(
@@ -74,10 +72,11 @@ class DeepNet:
 
     def forward(self, x: Any) -> np.ndarray:
         """The last layer's output for the rows `x`, without dropout. For softmax, the logits."""
+        self._connect()
         x = as_rows(x, "x", self.widths[0], self.dtype)
         outputs = np.empty((len(x), self.widths[-1]), self.dtype)
         for rows in self._chunks(len(x)):
-            outputs[rows] = self._values(x[rows], training=False)[-1]
+            outputs[rows] = self._values(x[rows], False)[-1]
         return outputs
 
     def predict(self, x: Any) -> np.ndarray:
@@ -91,7 +90,7 @@ class DeepNet:
         """Fill `gradients` from one batch. Return mean(weights·losses) plus the penalty."""
         x, targets = self.examples(x, y)
         weights = None if sample_weights is None else as_weights(sample_weights, len(x))
-        self._backpropagate(x, targets, weights, mean := np.zeros(1))
+        self.backpropagate(x, targets, weights, mean := np.zeros(1))
         return mean.item() + self.penalty()
 
     def evaluate(self, x: Any, y: Any) -> dict[str, float]:
@@ -99,59 +98,39 @@ class DeepNet:
         return self.score(*self.examples(x, y))
 
     def examples(self, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Check rows and targets once, for any number of calls to `backward_on` and `score`."""
+        """Check rows and targets once, for any number of calls to `backpropagate` and `score`."""
+        self._connect()
         x = as_rows(x, "x", self.widths[0], self.dtype)
         targets = self.loss.targets(y, self.widths[-1], self.dtype)
         if len(x) != len(targets) or not len(x):
             raise ValueError(f"x has {len(x)} rows and y has {len(targets)}")
         return x, targets
 
-    def backward_on(self, x: Any, rows: Any, targets: Any, weights: Any) -> Callable[[], float]:
-        """`backward` on x[rows] of checked `examples`. Refill the other three between calls.
-
-        Built-in layers do all their work through calls that `tape` can record. On a small net,
-        repeating those takes half the time of going through the layers again.
-        """
-        # A dense layer reads the rows where they lie, which saves copying them.
-        in_place = type(next(iter(self.layers.values()))) is Dense
-        mean, calls = np.zeros(1), []
-
-        def backward() -> float:
-            if calls:
-                for call in calls:
-                    call()
-            elif self._trusted and in_place:
-                with tape.record() as recorded:
-                    self._backpropagate(Picked(x, rows), targets, weights, mean)
-                calls.extend(recorded)
-            else:
-                self._backpropagate(
-                    Picked(x, rows) if in_place else x[rows], targets, weights, mean
-                )
-            return mean.item() + self.penalty()
-
-        return backward
-
-    def _backpropagate(self, x: Any, targets: np.ndarray, weights: Any, mean: Any) -> None:
-        values = self._values(x, training=True)
-        gradient = self._loss(values[-1], targets, weights, mean)
+    @compilable
+    def backpropagate(
+        self, x: Any, targets: Any, weights: Any, mean: np.ndarray, program: Program = AT_ONCE
+    ) -> None:
+        """`backward`, for checked `examples`. The loss, without penalty, is added to mean[0]."""
+        self._connect()
+        values = self._values(x, True, program)
+        gradient = self._loss(values[-1], targets, weights, mean, program)
         y = values.pop()
         for layer in reversed(self.layers.values()):
             x = values.pop()
-            gradient = layer.backward(x, y, gradient)
-            if values and not self._trusted:
-                gradient = self._conform(gradient, x.shape, layer)
+            gradient = layer.backward(x, y, gradient, *_passed_on(program))
+            gradient = self._conform(gradient, x.shape, layer) if values else gradient
             y = x
-        for name in self._penalised():
-            _add_penalty_gradient(self.gradients[name], self.parameters[name], self.l1, self.l2)
+        for w, g in self._penalised():
+            _with_penalty(program, g, g, w, self.l1, self.l2)
 
     def score(
         self, x: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
     ) -> dict[str, float]:
         """`evaluate`, for checked `examples`."""
-        totals, loss = dict[str, float](), np.zeros(1)
+        self._connect()
+        totals = dict[str, float]()
         for rows in self._chunks(len(x)):
-            outputs = self._values(x[rows], training=False)[-1]
+            outputs, loss = self._values(x[rows], False)[-1], np.zeros(1)
             accuracy = self.loss.accuracy(outputs, targets[rows])
             self._loss(outputs, targets[rows], None if weights is None else weights[rows], loss)
             for name, mean in (("loss", loss.item()), ("accuracy", accuracy)):
@@ -160,56 +139,172 @@ class DeepNet:
         return {name: total / len(x) for name, total in totals.items()}
 
     def penalty(self) -> float:
-        if not (self.l1 or self.l2):
-            return 0.0
-        return sum(_penalty(self.parameters[name], self.l1, self.l2) for name in self._penalised())
+        self.add_penalty(total := np.zeros(1))
+        return total.item()
 
-    def _penalised(self) -> list[str]:
-        return [name for name, a in self.parameters.items() if a.ndim > 1 and (self.l1 or self.l2)]
+    @compilable
+    def add_penalty(self, total: np.ndarray, program: Program = AT_ONCE) -> None:
+        for w, _ in self._penalised():
+            program.call(add_penalty, 1, w, self.l1, self.l2, total)
 
-    def _values(self, x: np.ndarray, training: bool) -> list[np.ndarray]:
+    def _penalised(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The weights and their gradients, as matrices."""
+        for name, w in self.parameters.items() if self.l1 or self.l2 else ():
+            if w.ndim > 1 and w.size:
+                yield w.reshape(len(w), -1), self.gradients[name].reshape(len(w), -1)
+
+    def _values(self, x: Any, training: bool, program: Program = AT_ONCE) -> list[np.ndarray]:
         """The input, then each layer's output."""
         values = [x]
-        for layer in self.layers.values():
-            x = layer.forward(x, training)
-            if not self._trusted:
-                x = self._conform(x, (len(values[0]), self.widths[len(values)]), layer)
-            values.append(x)
+        for layer, width in zip(self.layers.values(), self.widths[1:], strict=True):
+            y = layer.forward(values[-1], training, *_passed_on(program))
+            values.append(self._conform(y, (len(x), width), layer))
         return values
 
     def _loss(
-        self, outputs: np.ndarray, targets: np.ndarray, weights: Any, mean: Any
+        self, outputs: Any, targets: Any, weights: Any, mean: Any, program: Program = AT_ONCE
     ) -> np.ndarray:
-        """Set mean[0] to the batch's loss, and return its gradient in the outputs."""
-        losses, gradient = self.loss(outputs, targets)
-        if not self._trusted:
-            losses = self._conform(losses, (len(outputs),), self.loss)
-            gradient = self._conform(gradient, outputs.shape, self.loss).copy()
-        weighted_mean(losses, gradient, weights, mean)
+        """Add the batch's loss to mean[0], and return its gradient in the outputs."""
+        losses, gradient = self.loss(outputs, targets, *_passed_on(program))
+        losses = self._conform(losses, (len(outputs),), self.loss)
+        gradient = self._conform(gradient, outputs.shape, self.loss)
+        gradient = gradient if self.loss.is_compilable else gradient.copy()
+        add_mean(program, mean, losses, gradient, weights)
         return gradient
 
     def _conform(self, result: Any, shape: tuple[int, ...], source: object) -> np.ndarray:
-        if np.shape(result) != shape:
-            raise ValueError(f"{type(source).__name__} gave shape {np.shape(result)}, not {shape}")
-        return np.require(result, self.dtype, ["C", "A", "W"])
+        result = np.asarray(result, self.dtype)
+        if result.shape != shape:
+            raise ValueError(f"{type(source).__name__} gave shape {result.shape}, not {shape}")
+        return result if result.flags.carray else result.copy()
 
     def _chunks(self, rows: int) -> Iterator[slice]:
         size = max(64, VALUES_PER_CHUNK // max(self.widths[1:]))
         return (slice(start, start + size) for start in range(0, rows, size))
 
-    def state_dict(self) -> dict[str, Any]:
-        """A copy of the settings, the arrays and the random state."""
-        state = {"settings": self.settings, "arrays": dict(self.arrays)}
-        return copy.deepcopy(state | {"random": self.rng.bit_generator.state})
+    # Changing a net. What it has is what runs and what is saved, or the change is refused.
 
-    def load_state_dict(self, saved: Mapping[str, Any]) -> None:
-        """Write a `state_dict` into the live arrays. Its net may differ from this one in seed."""
-        require_same("the net's", saved["settings"] | {"seed": 0}, self.settings | {"seed": 0})
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _FIXED and "settings" in vars(self) and type(self) is DeepNet:
+            raise AttributeError(f"a net's {name} cannot be replaced: make a new net")
+        super().__setattr__(
+            name, checked(name, NonNegative, value) if name in ("l1", "l2") else value
+        )
+
+    @property
+    def dropout(self) -> float:
+        """The first dropout layer's rate. Setting it sets them all."""
+        return next((each.rate for each in self.layers.values() if isinstance(each, Dropout)), 0.0)
+
+    @dropout.setter
+    def dropout(self, rate: float) -> None:
+        layers = [each for each in self.layers.values() if isinstance(each, Dropout)]
+        if checked("dropout", Fraction, rate) and not layers:
+            raise ValueError("this net has no dropout layers: make a new one, with `dropout`")
+        for layer in layers:
+            layer.rate = rate
+
+    def _connect(self) -> None:
+        """Take in any new layers or loss."""
+        parts = [*self.layers.values(), self.loss]
+        if len(parts) == len(self._parts) and all(map(operator.is_, parts, self._parts)):
+            return
+        if not isinstance(self.loss, Loss):
+            raise TypeError(f"a net's loss must be an instance of a Loss, not {self.loss!r}")
+        widths = connect(self.layers, self.widths[0], self.rng, self.dtype)
+        if self._parts:
+            held = self._gather("parameters") | self._gather("state")
+            for name in [*self.arrays, *held]:
+                if held.get(name) is not self.arrays.get(name):
+                    raise ValueError(
+                        f"{name!r} cannot be added, removed or replaced: make a new net"
+                    )
+        for part in parts:
+            note_built(part)
+        self.loss.workspace, self.widths[:], self._parts = Workspace(self.dtype), widths, parts
+
+    def has_replaced(self, method: str) -> bool:
+        """Whether a subclass or a patch has taken the place of this method."""
+        return getattr(getattr(self, method), "__func__", None) is not _METHODS[method]
+
+    @property
+    def is_compilable(self) -> bool:
+        """Whether a `Program` can do all that `backward` would."""
+        self._connect()
+        return (
+            is_compilable(self, "backpropagate", "add_penalty")
+            and not (self.has_replaced("backward") or self.has_replaced("penalty"))
+            and all(part.is_compilable for part in self._parts)
+        )
+
+    # Saving.
+
+    def describe(self) -> Makeup:
+        """The layers, loss and penalties as they are now."""
+        self._connect()
+        layers = {name: describe(layer) for name, layer in self.layers.items()}
+        methods = [name for name in _METHODS if self.has_replaced(name)]
+        return Makeup(
+            layers=layers, loss=describe(self.loss), l1=self.l1, l2=self.l2, methods=methods
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of the settings, the parts as they are now, the arrays and the random state."""
+        return {
+            "settings": copy.deepcopy(self.settings),
+            "makeup": self.describe(),
+            "arrays": {name: array.copy() for name, array in self.arrays.items()},
+            "random": self.rng.bit_generator.state,
+        }
+
+    def load_state_dict(self, saved: Mapping[str, Any], custom: Sequence[Part] = ()) -> None:
+        """Write a `state_dict` into the live arrays. Its net may differ from this one in seed.
+
+        `custom` has any parts of your own that were put into that net after it was made.
+        """
+        layers, loss = self.parts_for(saved, custom)
         copy_into(self.arrays, saved["arrays"], "array")
+        if makeup := saved.get("makeup"):
+            for name, layer in layers.items():
+                put_back(layer, makeup["layers"][name])
+            put_back(loss, makeup["loss"])
+            self.layers, self.loss, self.l1, self.l2 = layers, loss, makeup["l1"], makeup["l2"]
+            self._connect()
         self.rng.bit_generator.state = saved["random"]
+
+    def parts_for(
+        self, saved: Mapping[str, Any], custom: Sequence[Part] = ()
+    ) -> tuple[dict[str, Layer], Loss]:
+        """Layers and a loss with the code that a `state_dict` had, or a ValueError."""
+        require_same("the net's", saved["settings"] | {"seed": 0}, self.settings | {"seed": 0})
+        makeup = saved.get("makeup") or self.describe()  # Format 1 has none.
+        for name in set(makeup["methods"]) & set(_PREDICTING):
+            if not self.has_replaced(name):
+                raise ValueError(f"the saved net had its own {name}(): make it and load into it")
+        layers = {n: find(d, self.layers.get(n), custom) for n, d in makeup["layers"].items()}
+        return layers, find(makeup["loss"], self.loss, custom)
+
+    def moment(self) -> tuple[Any, dict[str, np.ndarray]]:
+        """What a training pass changes beside the gradients: random and running state."""
+        running = {n: a.copy() for n, a in self.arrays.items() if n not in self.parameters}
+        return self.rng.bit_generator.state, running
+
+    def return_to(self, moment: tuple[Any, dict[str, np.ndarray]]) -> None:
+        self.rng.bit_generator.state, running = moment
+        for name, values in running.items():
+            self.arrays[name] = values
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)
 
     def __repr__(self) -> str:
         return f"DeepNet({', '.join(f'{name}={value!r}' for name, value in self.settings.items())})"
+
+
+_PREDICTING = "forward", "predict", "probabilities"
+_METHODS = {n: vars(DeepNet)[n] for n in (*_PREDICTING, "backward", "penalty", "evaluate")}
+
+
+def _passed_on(program: Program) -> tuple[Any, ...]:
+    """Only compilable parts take a program."""
+    return () if program is AT_ONCE else (program,)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...optim.compiler.memory import aligned_zeros
+from ...optim.compiler import aligned_zeros
 
 
 class LiveArrays(dict[str, np.ndarray]):
@@ -40,6 +40,10 @@ class Workspace(threading.local):
                 self.memory[name] = aligned_zeros((size,), self.dtype)
                 self.views.clear()
             return self.views.setdefault((name, shape), self.memory[name][:size].reshape(shape))
+
+    def filled(self, value: float, shape: tuple[int, ...]) -> np.ndarray:
+        """A constant array, to add up rows or columns by a matrix product."""
+        return np.ndarray(shape, self.dtype, np.array(value, self.dtype), strides=[0] * len(shape))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workspace, (self.dtype,)

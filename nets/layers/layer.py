@@ -1,16 +1,20 @@
-"""Layers: each maps a batch of rows forward, and the loss's gradient backward."""
+"""`Layer`, and the two that are not activations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ...optim import fused
-from ...optim.compiler.matmul import matmul
-from ...optim.compiler.memory import aligned_zeros
-from ...optim.compiler.tape import call
-from ..kernels import add_up_rows
+from ...optim import compiler
+from ...optim.compiler import (
+    AT_ONCE,
+    Elementwise,
+    Program,
+    aligned_zeros,
+)
+from ...optim.core import Fraction, checked
+from ..kernels import compilable, is_compilable
 from .arrays import LiveArrays, Workspace
 
 # The standard deviation of the initial weights, from a layer's inputs and outputs.
@@ -57,7 +61,39 @@ class Layer(ABC):
         self.rng, self.dtype, self.is_first = rng, dtype, is_first
         self.parameters, self.gradients, self.state = LiveArrays(), LiveArrays(), LiveArrays()
         self.workspace = Workspace(dtype)
-        return self.build(inputs)
+        self._widths = inputs, self.build(inputs)
+        return self._widths[1]
+
+    @property
+    def is_compilable(self) -> bool:
+        return is_compilable(self, "forward", "backward")
+
+    def as_own(self, values: Any) -> np.ndarray:
+        """What a subclass passes on to a kernel may have another dtype or layout."""
+        return np.ascontiguousarray(values, self.dtype)
+
+
+def connect(
+    layers: Mapping[str, Layer], inputs: int, rng: np.random.Generator, dtype: np.dtype
+) -> list[int]:
+    """Join any new layers to a net, and return its widths."""
+    widths = [inputs]
+    if len({*map(id, layers.values())}) < len(layers):
+        raise ValueError("one layer stands twice in the net: give each place its own")
+    for name, layer in layers.items():
+        if not isinstance(layer, Layer):
+            raise TypeError(f"{name!r} must be an instance of a Layer, not {layer!r}")
+        if not hasattr(layer, "_widths"):
+            layer.join(widths[-1], rng, dtype, len(widths) == 1)
+        if layer.rng is not rng:
+            raise ValueError(f"{name!r} belongs to another net: make a new layer")
+        if layer._widths[0] != widths[-1]:
+            raise ValueError(
+                f"{name!r} takes {layer._widths[0]} inputs, and would get {widths[-1]}"
+            )
+        layer.is_first = len(widths) == 1
+        widths.append(layer._widths[1])
+    return widths
 
 
 class Dense(Layer):
@@ -74,22 +110,28 @@ class Dense(Layer):
             self.add_parameter("biases", np.zeros(self.outputs))
         return self.outputs
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
+    @compilable
+    def forward(self, x: Any, training: bool, program: Program = AT_ONCE) -> np.ndarray:
         y = self.workspace.get("y", (len(x), self.outputs))
-        return matmul(x, self.parameters["weights"], y, self.parameters.get("biases"))
+        return compiler.matmul(
+            x, self.parameters["weights"], y, self.parameters.get("biases"), program
+        )
 
-    def backward(self, x: np.ndarray, y: np.ndarray, dy: np.ndarray) -> Any:
-        matmul(x.T, dy, self.gradients["weights"])
+    @compilable
+    def backward(self, x: Any, y: Any, dy: np.ndarray, program: Program = AT_ONCE) -> Any:
+        compiler.matmul(x.T, dy, self.gradients["weights"], None, program)
         if self.bias:
-            add_up_rows(dy, self.gradients["biases"])
+            ones = self.workspace.filled(1, (1, len(dy)))
+            compiler.matmul(ones, dy, self.gradients["biases"][None], None, program)
         if self.is_first:
             return None  # Nothing needs the gradient of the data.
-        return matmul(dy, self.parameters["weights"].T, self.workspace.get("dx", x.shape))
+        dx = self.workspace.get("dx", x.shape)
+        return compiler.matmul(dy, self.parameters["weights"].T, dx, None, program)
 
 
-@fused
-def _to_mask(noise: float, _: float, rate: float) -> float:
-    return 0 if noise < rate else 1 / (1 - rate)
+@Elementwise
+def _dropped(values: Any, noise: Any, rate: float) -> Any:
+    return compiler.where(noise < rate, 0, values * (1 / (1 - rate)))
 
 
 class Dropout(Layer):
@@ -98,12 +140,15 @@ class Dropout(Layer):
     def __init__(self, rate: float) -> None:
         self.rate = rate
 
-    def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
+    @compilable
+    def forward(self, x: np.ndarray, training: bool, program: Program = AT_ONCE) -> np.ndarray:
         if not training:
             return x
-        mask = self.workspace.get("mask", x.shape)
-        _to_mask(call(self.rng.random, dtype=self.dtype, out=mask), None, self.rate)
-        return call(np.multiply, x, mask, out=self.workspace.get("y", x.shape))
+        rate = checked("dropout", Fraction, self.rate)
+        noise = compiler.fill_uniform(program, self.workspace.get("noise", x.shape), self.rng)
+        return _dropped(program, self.workspace.get("y", x.shape), self.as_own(x), noise, rate)
 
-    def backward(self, x: np.ndarray, y: np.ndarray, dy: np.ndarray) -> np.ndarray:
-        return call(np.multiply, dy, self.workspace.get("mask", x.shape), out=dy)
+    @compilable
+    def backward(self, x: Any, y: Any, dy: np.ndarray, program: Program = AT_ONCE) -> np.ndarray:
+        dy, noise = self.as_own(dy), self.workspace.get("noise", x.shape)
+        return _dropped(program, dy, dy, noise, float(self.rate))

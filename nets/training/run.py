@@ -1,13 +1,15 @@
 """The state of a training run: what callbacks see, and what a checkpoint holds."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...optim import VOptimizer
 from ...optim.core import require_same, to_plain
 from ..net import DeepNet
-from .callbacks import Callback, EarlyStopping
+from ..parts import outline
+from .stopping import EarlyStopping
 
 
 class History(dict[str, list[float]]):
@@ -24,6 +26,31 @@ class Diverged(FloatingPointError):
     """Training met a number that is not finite. `history` holds the epochs before that."""
 
     history: History
+
+
+class Callback:
+    """Override any of these. A plain function of the run is called as `on_epoch` is."""
+
+    def on_step(self, run: "Run") -> None:
+        """After each step. `run.loss` is the batch's loss."""
+
+    def on_epoch(self, run: "Run") -> None:
+        """After each epoch, with `run.history` up to date and the evaluation weights in the net."""
+
+    def state_dict(self) -> dict[str, Any]:
+        """What a checkpoint should keep of this callback: plain data and arrays."""
+        return {}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        """Take back what `state_dict` gave."""
+
+
+@dataclass
+class EachEpoch(Callback):
+    function: Callable[["Run"], Any]
+
+    def on_epoch(self, run: "Run") -> None:
+        self.function(run)
 
 
 @dataclass
@@ -49,9 +76,7 @@ class Run:
     history: History = field(default_factory=History)
     loss: float = 0.0
     stopping: bool = False
-
-    def __post_init__(self) -> None:
-        self.first_options = to_plain(self.optimizer.options, progress=False)
+    has_had_rate: bool = False
 
     @property
     def epoch(self) -> int:
@@ -62,61 +87,84 @@ class Run:
         """End the run after this step."""
         self.stopping = True
 
+    def begin(self) -> None:
+        """Note what callbacks may change, so that a rerun of the same script is known as such."""
+        self._first_options = to_plain(self.optimizer.options, progress=False)
+        self._first_net = outline(self.net.describe())
+
     def state_dict(self) -> dict[str, Any]:
+        """A copy of all but the history."""
         return {
             "net": self.net.state_dict(),
             "optimizer": self.optimizer.state_dict(),
             "epochs": self.epochs,
             "settings": self.settings,
-            "first_options": self.first_options,
+            "first_net": self._first_net,
+            "first_options": self._first_options,
             "last_options": to_plain(self.optimizer.options, progress=False),
-            "place": vars(self.place),
-            "history": self.history,
-            "seconds": self.history.seconds,
-            "early_stopping": vars(self.early_stopping),
-            "callbacks": [state for each in self.callbacks if (state := each.state_dict())],
+            "place": vars(self.place).copy(),
+            "early_stopping": vars(self.early_stopping).copy(),
+            "callbacks": copy.deepcopy([s for each in self.callbacks if (s := each.state_dict())]),
         }
 
     def resume(self, saved: Mapping[str, Any]) -> None:
-        """Carry on from a `state_dict`, or name the way in which this run differs from it."""
+        """Carry on from a checkpoint, or name the way in which this run differs from it."""
         stateful = [each for each in self.callbacks if each.state_dict()]
         try:
             if "optimizer" not in saved:
                 raise ValueError("the file holds a net alone")
-            require_same("the net's", saved["net"]["settings"], self.net.settings)
+            self._require_same_net(saved)
             require_same("the setting", saved["settings"], self.settings)
-            first, state = saved["first_options"], saved["optimizer"]
-            if self.epochs > saved["epochs"] and _is_stretched(first, self.first_options):
-                first = first | {"schedule": self.first_options["schedule"]}
-                longer = {"schedule": to_plain(self.optimizer.schedule)}
-                state = state | {"options": state["options"] | longer}
-            if self.first_options != saved["last_options"]:  # A callback may have changed them.
-                require_same("the option", first, self.first_options)
+            first_options, state = self._matched_options(saved)
             if len(saved["callbacks"]) != len(stateful):
                 raise ValueError(f"it had {len(saved['callbacks'])} callbacks with state")
             place = Place(**saved["place"])
             if (begun := place.epoch + bool(place.row)) > self.epochs:
                 raise ValueError(f"it has reached epoch {begun}, past epochs={self.epochs}")
+            self.net.parts_for(saved["net"])
             self.optimizer.load_state_dict(state)
         except ValueError as error:
             raise ValueError(f"cannot resume: {error}") from None
         self.net.load_state_dict(saved["net"])
-        self.place, self.first_options = place, first
+        self.place, self._first_options = place, first_options
+        self._first_net = saved.get("first_net", self._first_net)
         self.history.update(saved["history"])
         self.history.seconds = saved["seconds"]
         self.early_stopping = EarlyStopping(**saved["early_stopping"])
         for callback, own in zip(stateful, saved["callbacks"], strict=True):
             callback.load_state_dict(own)
 
+    def _require_same_net(self, saved: Mapping[str, Any]) -> None:
+        """Each thing must be as the saved run began, or as it was left."""
+        require_same("the net's", saved["net"]["settings"], self.net.settings)
+        if "first_net" in saved:  # Format 1 has none.
+            now, last = self._first_net, outline(saved["net"]["makeup"])
+            first = {k: v for k, v in saved["first_net"].items() if now.get(k) != last.get(k)}
+            require_same("the net's", first, {key: now.get(key, "absent") for key in first})
+
+    def _matched_options(self, saved: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The saved run's first options and optimizer, with a schedule that has grown longer."""
+        # An option that the rule has gained since then was at its default.
+        defaults = to_plain(self.optimizer.defaults(), progress=False)
+        first, last = defaults | saved["first_options"], defaults | saved["last_options"]
+        state = saved["optimizer"]
+        if self.epochs > saved["epochs"] and _is_stretched(first, self._first_options):
+            first = first | {"schedule": self._first_options["schedule"]}
+            longer = {"schedule": to_plain(self.optimizer.schedule)}
+            state = state | {"options": state["options"] | longer}
+        if self._first_options != last:
+            require_same("the option", first, self._first_options)
+        return first, state
+
 
 def _is_stretched(old_options: Mapping[str, Any], new_options: Mapping[str, Any]) -> bool:
     """Whether the two schedules differ, and only in their lengths."""
 
-    def outline(value: Any) -> Any:
+    def shape(value: Any) -> Any:
         if not isinstance(value, dict):
             return value
         lengths = ("steps", "milestones", "every", "period")
-        return {name: outline(item) for name, item in value.items() if name not in lengths}
+        return {name: shape(item) for name, item in value.items() if name not in lengths}
 
     old, new = old_options["schedule"], new_options["schedule"]
-    return old != new and outline(old) == outline(new)
+    return old != new and shape(old) == shape(new)

@@ -16,7 +16,7 @@ _listeners: list[Callable[[int], None]] = []
 
 
 @functools.cache
-def _allowed() -> int:
+def usable_cores() -> int:
     from joblib import cpu_count  # Knows about affinity and container quotas.
 
     values = [os.environ.get(name, "").split(",")[0].strip() for name in _VARIABLES]
@@ -25,7 +25,7 @@ def _allowed() -> int:
 
 def thread_count() -> int:
     """The lowest of the usable cores, the usual *_NUM_THREADS variables and any `thread_limit`."""
-    return min([_allowed(), *_limits])
+    return min([usable_cores(), *_limits])
 
 
 @contextlib.contextmanager

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from . import tape
 from .traced import Traced
 from .tracing import Declared, trace
 
@@ -69,8 +68,6 @@ class Fused(Declared):
         return Fused, (self.rule, self.sums)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        if tape.recording:
-            tape.note(self, *arguments)
         if keywords:
             arguments = _by_position(self.rule, arguments, keywords)
         traced = self._known(arguments)

@@ -74,6 +74,11 @@ def inner(function: Any, **flags: Any) -> Any:
     return numba.njit(**_FLAGS | flags | {"no_cpython_wrapper": True})(function)
 
 
+def inlined(function: Any) -> Any:
+    """As `inner`, for a short function whose vectors must stay in registers."""
+    return inner(function, forceinline=True)
+
+
 def compiled(function: Any, signature: tuple[Any, ...], key: str = "", **flags: Any) -> Any:
     """Compile a function for Python to call.
 
@@ -184,9 +189,9 @@ def caller(signature: Any) -> Any:
 
 
 def type_checked(function: Any, signature: tuple[Any, ...], key: str = "") -> Any:
-    """As `compiled`, but a call with other types raises TypeError, for a few tenths of a µs."""
+    """As `compiled`, but without the GIL, and a call with other types raises TypeError."""
     function = renamed(function, (key, signature))
-    compiler: Any = numba.njit(**_FLAGS)(function)
+    compiler: Any = numba.njit(**_FLAGS, nogil=True)(function)
     with _compiling(compiler, function):
         compiler.compile(signature)
     compiler.disable_compile()

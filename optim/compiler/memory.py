@@ -1,11 +1,23 @@
 """Arrays laid out for the compiled loops."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+CALL_WORDS = 80  # One call in a program, with its arguments, in 64-bit words.
 _CACHE_LINE = 64
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a kernel's array argument must be. With no `dtype`, that of the call."""
+
+    ndim: int
+    dtype: str | None = None
+    written: bool = False
+    strided: bool = False
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

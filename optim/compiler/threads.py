@@ -13,21 +13,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba.core import cgutils, types
+from numba import types
 
 from .cores import MAX_THREADS, on_thread_limit
-from .jit import compiled, inner, intrinsic, pointer
-from .system import address, current_core, leave_core, start_thread, yield_core
+from .jit import address_of, caller, inner, intrinsic, pointer, task_of
 
 # The board is rows of 64-bit words: the pool's own, then one for each helper.
 _ROW = 16
 _LIMIT, _SHARE, _IN_USE = range(3)
-_STATE, _ALIVE, _TASK, _ARGUMENTS, _PART, _PARTS, _CALLERS_CORE = range(7)
+_STATE, _ALIVE, _TASK, _ARGUMENTS, _PART, _PARTS, _OWN_ADDRESS = range(7)
 _EMPTY, _POSTED, _RUNNING = range(3)
 _SPINS_PER_YIELD, _YIELDS_BEFORE_EXIT = 256, 2000
-
-_WORD = ir.IntType(64)
-_TASK_TYPE = ir.FunctionType(ir.VoidType(), [_WORD] * 3)
 
 _board = np.zeros(MAX_THREADS * _ROW, np.int64)
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_board))  # A helper may outlive the interpreter.
@@ -36,14 +32,27 @@ on_thread_limit(lambda limit: _board.put(_LIMIT, limit))
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _board[_IN_USE:].fill(0))
 
+_word: Any = types.int64
+_THREE_WORDS = types.void(_word, _word, _word)
+_call = caller(_THREE_WORDS)
+_yield_core = types.ExternalFunction(
+    "SwitchToThread" if os.name == "nt" else "sched_yield", types.int32()
+)
+_start_thread = types.ExternalFunction("PyThread_start_new_thread", types.long_(_word, _word))
+
+
+@intrinsic
+def address(_: Any, memory: Any) -> Any:
+    return _word(memory), lambda _, build, __, args: build.ptrtoint(args[0], ir.IntType(64))
+
 
 @intrinsic
 def _get_board(_: Any) -> Any:
     def codegen(_: Any, builder: Any, *__: Any) -> Any:
         known = builder.module.globals.get("voptim_board")
-        return known or ir.GlobalVariable(builder.module, _WORD, "voptim_board")
+        return known or ir.GlobalVariable(builder.module, ir.IntType(64), "voptim_board")
 
-    return types.CPointer(types.int64)(), codegen
+    return types.CPointer(_word)(), codegen
 
 
 @intrinsic
@@ -51,7 +60,7 @@ def _load(_: Any, row: Any, field: Any) -> Any:
     def codegen(_: Any, builder: Any, __: Any, args: Any) -> Any:
         return builder.load_atomic(builder.gep(args[0], [args[1]]), "acquire", 8)
 
-    return types.int64(row, types.int64), codegen
+    return _word(row, _word), codegen
 
 
 @intrinsic
@@ -62,54 +71,7 @@ def _swap(_: Any, row: Any, field: Any, old: Any, new: Any) -> Any:
         outcome = builder.cmpxchg(builder.gep(args[0], [args[1]]), args[2], args[3], "seq_cst")
         return builder.extract_value(outcome, 1)
 
-    return types.boolean(row, types.int64, types.int64, types.int64), codegen
-
-
-@intrinsic
-def _call(_: Any, task: Any, arguments: Any, part: Any, parts: Any) -> Any:
-    def codegen(_: Any, builder: Any, __: Any, args: Any) -> None:
-        builder.call(builder.inttoptr(args[0], _TASK_TYPE.as_pointer()), args[1:])
-
-    return types.void(*[types.int64] * 4), codegen
-
-
-@intrinsic
-def _stored(_: Any, values: Any) -> Any:
-    """The address of a copy of `values` in the caller's frame."""
-
-    def codegen(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return builder.ptrtoint(cgutils.alloca_once_value(builder, args[0]), _WORD)
-
-    return types.int64(values), codegen
-
-
-def _as_task(function: Any) -> Any:
-    """Make an intrinsic that gives the addresses of `function` and of a tuple of its arguments."""
-
-    @intrinsic
-    def as_task(typing: Any, arguments: Any) -> Any:
-        called = types.Dispatcher(function).get_call_type(
-            typing, (types.int64, types.int64, *arguments), {}
-        )
-
-        def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            result = function.overloads[called.args]
-            context.add_linking_libs([result.library])
-            stored = cgutils.alloca_once_value(builder, args[0])
-            task = ir.Function(builder.module, _TASK_TYPE, builder.module.get_unique_name("task"))
-            task.linkage = "internal"
-            body = ir.IRBuilder(task.append_basic_block())
-            values = cgutils.unpack_tuple(body, body.load(body.inttoptr(task.args[0], stored.type)))
-            context.call_internal_no_propagate(
-                body, result.fndesc, called, [*task.args[1:], *values]
-            )
-            body.ret_void()
-            addresses = [builder.ptrtoint(value, _WORD) for value in (task, stored)]
-            return context.make_tuple(builder, signature.return_type, addresses)
-
-        return types.UniTuple(types.int64, 2)(arguments), codegen
-
-    return as_task
+    return types.boolean(row, _word, _word, _word), codegen
 
 
 @inner
@@ -118,48 +80,41 @@ def _wait_for(row: Any, state: int) -> bool:
         for _ in range(_SPINS_PER_YIELD):
             if _load(row, _STATE) == state:
                 return True
-        if state == _POSTED:
-            leave_core(_load(row, _CALLERS_CORE))
-        yield_core()
+        _yield_core()
     return False
 
 
 @inner
 def _run_if_posted(row: Any) -> None:
     if _swap(row, _STATE, _POSTED, _RUNNING):
-        _call(row[_TASK], row[_ARGUMENTS], row[_PART], row[_PARTS])
+        _call(row[_TASK], (row[_ARGUMENTS], row[_PART], row[_PARTS]))
         _swap(row, _STATE, _RUNNING, _EMPTY)
 
 
 @inner
 def _serve(_part: int, _parts: int, row: Any) -> None:
-    leave_core(_load(row, _CALLERS_CORE))
     while _wait_for(row, _POSTED):
         _run_if_posted(row)
     _swap(row, _ALIVE, 1, 0)
 
 
-_serve_task = _as_task(_serve)
+_serve_task = task_of(_serve)
 
 
-@inner
-def _share(_part: int, _parts: int, task: int, arguments: int, most_parts: int) -> None:
+def _share(task: int, arguments: int, most_parts: int) -> None:
     board = _get_board()
     parts = min(most_parts, _load(board, _LIMIT))
     if parts < 2 or not _swap(board, _IN_USE, 0, 1):
-        _call(task, arguments, 0, 1)
+        _call(task, (arguments, 0, 1))
         return
     for part in range(1, parts):
         row = pointer(board, part * _ROW)
         row[_TASK], row[_ARGUMENTS], row[_PART], row[_PARTS] = task, arguments, part, parts
-        row[_CALLERS_CORE] = current_core()
         _swap(row, _STATE, _EMPTY, _POSTED)
         if not _load(row, _ALIVE) and _swap(row, _ALIVE, 0, 1):
-            # The thread's argument must outlive this call, so the row's last word holds it.
-            row[_ROW - 1] = address(row)
-            start_thread(_serve_task((row,))[0], address(pointer(row, _ROW - 1)))
-            yield_core()  # If it began on this core, let it leave.
-    _call(task, arguments, 0, parts)
+            row[_OWN_ADDRESS] = address(row)  # The thread's argument must outlive this call.
+            _start_thread(_serve_task((row,))[0], address(pointer(row, _OWN_ADDRESS)))
+    _call(task, (arguments, 0, parts))
     for part in range(1, parts):
         row = pointer(board, part * _ROW)
         _run_if_posted(row)
@@ -168,17 +123,19 @@ def _share(_part: int, _parts: int, task: int, arguments: int, most_parts: int) 
     _swap(board, _IN_USE, 1, 0)
 
 
-_share_task = _as_task(_share)
-
-
-def _find_share() -> int:
-    return _share_task((0, 0, 0))[0]
-
-
 @functools.cache
 def install() -> None:
     """Call this before any loop runs. Loops reach `_share` by address, so it compiles only once."""
-    _board[_SHARE] = compiled(_find_share, ())()
+    _board[_SHARE] = address_of(_share, _THREE_WORDS)
+
+
+@inner
+def run_task(task: int, arguments: int, most_parts: int) -> None:
+    """Run what `task_of` has made, on up to `most_parts` threads."""
+    if most_parts < 2:
+        _call(task, (arguments, 0, 1))
+    else:
+        _call(_get_board()[_SHARE], (task, arguments, most_parts))
 
 
 def parallel(function: Any) -> Any:
@@ -187,14 +144,11 @@ def parallel(function: Any) -> Any:
     `run` is for compiled code. The result must not depend on `parts`, and the function must not
     raise.
     """
-    as_task = _as_task(inner(function))
+    as_task = task_of(inner(function))
 
     def run(most_parts: int, arguments: Any) -> None:
         task, stored = as_task(arguments)
-        if most_parts < 2:
-            _call(task, stored, 0, 1)
-        else:
-            _call(_get_board()[_SHARE], _stored((task, stored, most_parts)), 0, 1)
+        run_task(task, stored, most_parts)
 
     return inner(run, inline="always")
 

@@ -55,6 +55,6 @@ def matrix_shape(array: np.ndarray) -> tuple[int, int]:
 
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a @ b on the compiled loops' threads, the same to the bit on any number of them."""
-    from ..compiler.matmul import matmul  # Imports numba.
+    from ..compiler import matmul  # Imports numba.
 
     return matmul(a, b, np.empty((len(a), b.shape[1]), a.dtype)) if a.size and b.size else a @ b

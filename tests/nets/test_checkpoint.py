@@ -147,7 +147,9 @@ def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(OSError, match=r"could not save.*No space"):
         patch.setattr(np, "savez", half_written)
         session(tmp_path)
-    assert [path.name for path in tmp_path.iterdir()] == ["checkpoint.npz"]
+    assert [path.name for path in tmp_path.iterdir() if path.suffix != ".lock"] == [
+        "checkpoint.npz"
+    ]
     np.testing.assert_equal(session(tmp_path)[1], session(None)[1])
 
 
@@ -155,8 +157,8 @@ def test_pickles_and_other_formats_are_refused(tmp_path):
     np.savez(tmp_path / "pickled.npz", content=np.array([{}], object))
     with pytest.raises(ValueError, match="not a voptim file"):
         load_net(tmp_path / "pickled.npz")
-    write_archive(tmp_path / "newer.npz", {"format": 2})
-    with pytest.raises(ValueError, match="format 2"):
+    write_archive(tmp_path / "newer.npz", {"format": 3})
+    with pytest.raises(ValueError, match="format 3"):
         load_net(tmp_path / "newer.npz")
 
 

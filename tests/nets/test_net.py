@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from custom_parts import Gain, Leaky, LogCosh
 
-from voptim.nets import DeepNet, ReLU, SoftmaxCrossEntropy, train
-from voptim.nets.layers.activations import ACTIVATIONS
+from voptim.nets import DeepNet, ReLU, SoftmaxCrossEntropy, inputs, train
+from voptim.nets.layers import ACTIVATIONS
 from voptim.nets.losses import LOSSES
 from voptim.optim import TSGD, TAdam
 
@@ -208,7 +208,17 @@ def test_bad_nets_are_refused(arguments, message):
         DeepNet(**{"widths": [5, 4, 3]} | arguments)
 
 
-def test_a_net_beyond_the_machines_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"total": 10**9}))
-    with pytest.raises(MemoryError, match=r"this machine has 1\.0 GB"):
+@pytest.mark.parametrize(
+    ("groups", "file"),
+    [("0::/a/b", "a/memory.max"), ("5:cpu:/\n4:memory:/a", "memory/memory.limit_in_bytes")],
+)
+def test_a_net_beyond_a_containers_memory_is_refused(tmp_path, monkeypatch, groups, file):
+    (tmp_path / "cgroup").write_text(groups)
+    (tmp_path / "memory.max").write_text("max\n")
+    (tmp_path / file).parent.mkdir()
+    (tmp_path / file).write_text("1000000000\n")
+    monkeypatch.setattr(inputs, "_GROUPS", tmp_path)
+    monkeypatch.setattr(inputs, "_OWN_GROUPS", tmp_path / "cgroup")
+    monkeypatch.setattr(inputs, "_total_memory", inputs._total_memory.__wrapped__)
+    with pytest.raises(MemoryError, match=r"the limit here is 1\.0 GB"):
         DeepNet([10_000, 10_000])

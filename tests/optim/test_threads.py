@@ -50,9 +50,10 @@ def test_limits_are_obeyed(tmp_path):
 def test_forked_children_and_more_threads_than_cores(tmp_path):
     program = """
         import multiprocessing, numpy as np
-        from voptim.optim import TAdam, cores, thread_limit
+        from voptim.optim import TAdam, thread_limit
+        from voptim.optim.compiler import cores
 
-        cores._allowed = lambda: 5
+        cores.usable_cores = lambda: 5
 
         def walk(threads):
             w = np.linspace(1, 2, 300_000)

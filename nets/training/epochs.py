@@ -1,0 +1,107 @@
+"""One epoch: its steps, compiled or not, and what is recorded after them."""
+
+import math
+
+import numpy as np
+
+from ...optim import compiler
+from ...optim.core import tell, total_norm
+from ..inputs import is_finite
+from .batches import Batches, Closure
+from .interrupts import HeldSignals
+from .run import Callback, Diverged, Run
+
+
+def take_steps(run: Run, batches: Batches, signals: HeldSignals) -> None:
+    """Go on through the epoch, to its end or to the first step after which we must stop."""
+    optimizer, place = run.optimizer, run.place
+    optimizer.use_training_weights()
+    if place.row == 0:
+        place.first_step = optimizer.global_step
+    batches.start_epoch(place.first_step)
+    watchers = [each for each in run.callbacks if _watches_steps(each)]
+    started = compiler.working_clock()
+    while place.row < batches.rows:
+        if not _compiled_steps(run, batches, 1 if watchers else batches.rows):
+            closure = batches.closure(place.row) if optimizer.uses_closure else None
+            _step(run, batches, batches.backward(place.row), closure)
+        for watcher in watchers:
+            watcher.on_step(run)
+        if signals.pending or run.stopping:
+            break
+    place.seconds += compiler.working_clock() - started
+
+
+def _watches_steps(callback: Callback) -> bool:
+    return getattr(callback.on_step, "__func__", None) is not Callback.on_step
+
+
+def _compiled_steps(run: Run, batches: Batches, most: int) -> bool:
+    """Take up to `most` steps with no Python in between, if the net and the optimizer allow it."""
+    optimizer, place = run.optimizer, run.place
+    plan = optimizer.compiled_step(batches.gradients)
+    if not (batch := plan and batches.compiled(place.row)):
+        return False
+    order, size = batches.order[place.row :], len(batch.rows)
+    rates = optimizer.rates(min(most, batch.most_steps, len(order) // size))
+    taken, run.loss, place.loss_sum = batch.take_steps(order, rates, plan, place.loss_sum)
+    if taken:
+        optimizer.count_steps(taken, rates.item(taken - 1))
+        place.row += taken * size
+        run.has_had_rate = run.has_had_rate or bool(rates[:taken].any())
+    if taken < len(rates):
+        _step(run, batches, run.loss, None)
+    return True
+
+
+def _step(run: Run, batches: Batches, loss: float, closure: Closure | None) -> None:
+    optimizer, place = run.optimizer, run.place
+    run.loss, step = loss, optimizer.global_step + 1
+    try:
+        optimizer.Step(batches.gradients, loss=loss, closure=closure)
+    except FloatingPointError as error:
+        raise _diverged(run, step, str(error)) from None
+    rows = min(batches.size, batches.rows - place.row)
+    place.row, place.loss_sum = place.row + rows, place.loss_sum + loss * rows
+    run.has_had_rate = run.has_had_rate or optimizer.rate > 0
+
+
+def finish_epoch(run: Run, batches: Batches) -> None:
+    net, optimizer, place = run.net, run.optimizer, run.place
+    optimizer.use_evaluation_weights()
+    values = {
+        "train_loss": place.loss_sum / place.row,
+        **batches.scores(),
+        "learning_rate": optimizer.rate,
+        "gradient_norm": total_norm(batches.gradients.values()),
+        "steps": optimizer.global_step,
+        "evaluations": optimizer.evaluations,
+    }
+    faults = [f"{key} is {value}" for key, value in values.items() if not math.isfinite(value)]
+    if faults or not all(map(is_finite, net.arrays.values())):
+        raise _diverged(run, optimizer.global_step, "".join(faults[:1]))
+
+    for key, value in values.items():
+        run.history.setdefault(key, []).append(value)
+    run.history.seconds.append(place.seconds)
+    place.epoch, place.row, place.loss_sum = place.epoch + 1, 0, 0.0
+    watched = values.get("validation_loss", values["train_loss"])
+    tell(optimizer.schedule, optimizer.global_step, watched)
+    run.early_stopping.observe(net.arrays, place.epoch, watched)
+    for callback in run.callbacks:
+        callback.on_epoch(run)
+
+
+def _diverged(run: Run, step: int, symptom: str) -> Diverged:
+    arrays = run.net.arrays
+    if broken := [name for name, array in arrays.items() if not is_finite(array)]:
+        symptom = f"{broken[0]!r} is not finite"
+    elif not any(name in symptom for name in arrays):
+        largest = max(arrays, key=lambda name: np.abs(arrays[name]).max(initial=0))
+        symptom += f", with {largest!r} reaching {np.abs(arrays[largest]).max():.3g}"
+    error = Diverged(
+        f"training diverged at step {step} (epoch {run.epoch + 1}): {symptom}. Try a learning rate "
+        f"below {run.optimizer.learning_rate:g}, a warm-up, clip_norm, or smaller inputs."
+    )
+    error.history = run.history
+    return error
