@@ -1,5 +1,6 @@
 """`compare`: race optimizers on the same initial weights and the same batches."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
@@ -80,7 +81,8 @@ def compare(
     draws = math.ceil(budget / 2) if space or budget > TRIALS_PER_OPTION else 1
     tunings = [Tuning(spec, each, final_seeds, budget, draws) for spec, each in spaces]
     if tune:
-        _next_trials(experiment, tunings)  # A bad point must show before the folder is taken.
+        # A bad point must show before the folder is taken.
+        _next_trials(experiment, tunings, target_loss)
         plan |= {"budget": budget, "space": {t.spec.label: t.space.plain() for t in tunings}}
     with experiment.start(plan, place) as run:
         trials = _tune(experiment, run, tunings, target_loss)
@@ -117,10 +119,12 @@ def _spaces(
 
 
 def _next_trials(
-    experiment: Experiment, tunings: Sequence[Tuning]
+    experiment: Experiment, tunings: Sequence[Tuning], target: float | None
 ) -> list[tuple[Search, Point, Job]]:
+    # A target is a loss on the whole training set, which trials otherwise do not measure.
+    job = functools.partial(experiment.job, is_trial=True, rescore=target is not None)
     return [
-        (search, point, experiment.job(tuning.spec, point, search.seed, is_trial=True))
+        (search, point, job(tuning.spec, point, search.seed))
         for tuning in tunings
         for search, point in tuning.next_trials()
     ]
@@ -131,7 +135,7 @@ def _tune(
 ) -> list[Run]:
     """Run rounds of trials until no search wants to go further."""
     finished = []
-    while trials := _next_trials(experiment, tunings):
+    while trials := _next_trials(experiment, tunings, target):
         records = run([job for _, _, job in trials])
         for (search, point, _), record in zip(trials, records, strict=True):
             search.tried.append((point, score(record, target)))

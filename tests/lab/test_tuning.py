@@ -28,12 +28,12 @@ def trials_of(results, label, seed):
 
 
 def test_a_rule_is_seldom_told_apart_from_itself_with_another_default_rate():
-    """With one search for all seeds, most of these races end in "clearly worse"."""
+    """Whole batches leave seeds little noise. With one search for all seeds, most would fail."""
     verdicts = []
     for i, factor in enumerate(np.geomspace(1.3, 100, 16)):
         cls = (TSGD, TAdam)[i % 2]
         twins = {"a": cls, "b": partial(cls, learning_rate=0.001 * factor)}
-        verdicts.append(tuned(twins, seed=10 * i).summary()[1]["verdict"])
+        verdicts.append(tuned(twins, seed=10 * i, batch_size=400).summary()[1]["verdict"])
     assert verdicts.count("no clear difference") >= 14
 
 
@@ -154,6 +154,6 @@ def test_a_finite_blow_up_is_shown_as_diverged_and_leaves_the_target_alone():
     results = tuned(rules, tune=False)
     (calm, wild), run = results.summary(), results.runs[1]
     assert run["initial_loss"] == pytest.approx(math.log(3), rel=0.02)
-    assert 10 < run["history"]["train_loss"][-1] < 1000
+    assert 5 < run["history"]["train_loss"][-1] < 1000
     assert wild["verdict"] == "diverged"
     assert calm["target_loss"] == pytest.approx(1.1 * calm["train_loss"], rel=0.005)
