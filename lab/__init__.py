@@ -5,17 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .checker import check_optimizer
-    from .experiments import Range, plot_paths
-    from .experiments.comparison import compare
-    from .experiments.model import Model, fit, predict
+    from .experiments import Model, Range, compare, fit, plot_paths, predict
     from .reports import Results
 
 _HOMES = {
     "check_optimizer": "checker",
-    "compare": "experiments.comparison",
-    "Model": "experiments.model",
-    "fit": "experiments.model",
-    "predict": "experiments.model",
+    "compare": "experiments",
+    "Model": "experiments",
+    "fit": "experiments",
+    "predict": "experiments",
     "plot_paths": "experiments",
     "Results": "reports",
     "Range": "experiments",

@@ -2,139 +2,130 @@
 
 import contextlib
 import faulthandler
+import functools
+import io
 import signal
 import sys
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, cast
 
 import click
 
-from . import options as shared
-from .errors import BAD_INPUT, FAILED, Command
-from .options import option
+from .base import BAD_INPUT, FAILED, Command
 
 
-class _Commands(click.Group):
-    command_class = Command
-
-
-def _given(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if value not in (None, ())}
-
-
-@contextlib.contextmanager
-def _with_folder(kind: str, arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    from ..experiments import numbered_folder
-
-    if arguments["out"] is not None:
-        yield _given(arguments)
-        return
-    folder = numbered_folder(kind, arguments["resume"])
-    try:
-        yield _given(arguments) | {"out": folder}
-    finally:
-        with contextlib.suppress(OSError):  # Only if it is empty, as after bad input.
-            folder.rmdir()
-            folder.parent.rmdir()
-
-
-def _show(results: Any) -> None:
-    click.echo(results)
-    click.echo(f"Saved in {results.folder}: open report.html", err=True)
-
-
-@click.group(cls=_Commands, context_settings={"max_content_width": 100})
+@click.group(context_settings={"max_content_width": 100})
 @click.version_option(package_name="voptim")
 def cli() -> None:
     """Write an optimizer, prove it right and race it fairly."""
 
 
-@cli.command()
-@option(
-    "--optimizers",
-    metavar="sgd,adam,FILE.py:CLASS",
-    help="Names from `voptim list`, your own classes, or all. [sgd,momentum,rmsprop,adam]",
-)
-@shared.data
-@shared.training
-@option("--tune", is_flag=True, help="First search each optimizer's rate on validation rows.")
-@option(
-    "--search",
-    "space",
-    metavar="NAME=VALUES",
-    multiple=True,
-    callback=shared.parsed(shared.search_space),
-    help="Also search an option: beta1=0.8,0.9 or epsilon=1e-9..1e-3 or momentum=linear:0..0.9.",
-)
-@option("--budget", type=int, help="Trials per optimizer. [8 for the rate alone]")
-@option("--seeds", type=int, help="Runs per optimizer. [1, or 5 with --tune]")
-@option("--target-loss", type=float, help="Report the steps and seconds to this training loss.")
-@option("--workers", type=int, help="Local processes. [all cores with --tune or --seeds]")
-@option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-def compare(**arguments: Any) -> None:
-    """Race optimizers on the same initial weights and batches."""
-    from ..experiments.comparison import compare
+def _experiment_flags(function_name: str) -> list[click.Option]:
+    from ... import data
+    from .. import experiments
+    from .flags import flags_of
 
-    with _with_folder("compare", arguments) as keywords:
-        _show(results := compare(**keywords))
+    return flags_of(getattr(experiments, function_name), data.load, experiments.Recipe)
+
+
+@cli.command(cls=Command, flags=functools.partial(_experiment_flags, "compare"))
+def compare(**keywords: Any) -> None:
+    """Race optimizers on the same initial weights and batches."""
+    from ..experiments import compare
+
+    results = _run_in_folder("compare", compare, keywords)
     if any(run.get("failed") for run in results.runs + results.baselines + results.trials):
         raise click.exceptions.Exit(BAD_INPUT)
     if not results.runs or any(run["diverged"] for run in results.runs):
         raise click.exceptions.Exit(FAILED)
 
 
-@cli.command()
-@option("--optimizer", metavar="NAME|FILE.py:CLASS", help="See `voptim list`. [adam]")
-@shared.data
-@shared.training
-def train(**arguments: Any) -> None:
-    """Train one net, with a checkpoint after every epoch."""
-    from ..experiments.model import fit
+@cli.command(cls=Command, flags=functools.partial(_experiment_flags, "fit"))
+def train(**keywords: Any) -> None:
+    """Train one net, with checkpoints."""
+    from ..experiments import fit
 
-    with _with_folder("train", arguments) as keywords:
-        _show(fit(**keywords).results)
+    _run_in_folder("train", lambda **given: fit(**given).results, keywords)
 
 
-@cli.command()
+def _run_in_folder(kind: str, function: Callable[..., Any], keywords: dict[str, Any]) -> Any:
+    """Call it, in a numbered folder unless there is an `out`, and show the results."""
+    from ..experiments import numbered_folder, worded_by
+
+    made = None if "out" in keywords else numbered_folder(kind, "resume" in keywords)
+    try:
+        with worded_by(_command().with_flags):
+            results = function(**{"out": made} | keywords)
+    finally:
+        if made:
+            with contextlib.suppress(OSError):  # Only if it is empty, as after bad input.
+                made.rmdir()
+                made.parent.rmdir()
+    click.echo(results)
+    click.echo(f"Saved in {results.folder}: open report.html", err=True)
+    return results
+
+
+def _command() -> Command:
+    return cast(Command, click.get_current_context().command)
+
+
+def _predict_flags() -> list[click.Option]:
+    from ...data import load
+    from .flags import flag, flags_of
+
+    reading = ("separator", "decimal", "encoding", "sheet", "header")
+    custom = flag("custom", Annotated[Sequence[str], "Your own activation or layer."], ())
+    return [custom, *(each for each in flags_of(load) if each.name in reading)]
+
+
+@cli.command(cls=Command, flags=_predict_flags)
 @click.argument("folder", metavar="DIR")
 @click.argument("file")
-@option("--custom", metavar="FILE.py:CLASS", multiple=True, help="Your own activation or layer.")
-@shared.reading
-def predict(folder: str, file: str, custom: Any, **reading: Any) -> None:
+def predict(folder: str, file: str, custom: Sequence[str] = (), **reading: Any) -> None:
     """Print, as CSV, what the net trained in DIR predicts for each row of FILE."""
     from ...data import write_predictions
-    from ..experiments.model import Model
+    from ..experiments import Model
 
-    model = Model.load(folder, custom or ())
-    columns = model.columns(file, report=lambda note: click.echo(note, err=True), **_given(reading))
+    columns = Model.load(folder, custom).columns(file, report=_command().tell, **reading)
     write_predictions(sys.stdout, columns)
 
 
-@cli.command()
+def _check_flags() -> list[click.Option]:
+    from ..checker import check_optimizer
+    from ..experiments import Options
+    from .flags import flag, flags_of
+
+    return [*flags_of(check_optimizer), flag("options", Options, None)]
+
+
+@cli.command(cls=Command, flags=_check_flags)
 @click.argument("optimizer", metavar="NAME|FILE.py:CLASS")
-@option("--against", metavar="NAME|FILE.py:NAME", help="A reference to follow step by step.")
-@shared.optimizer_options
-def check(optimizer: str, against: Any, options: Any) -> None:
+def check(optimizer: str, options: dict[str, Any] | None = None, **keywords: Any) -> None:
     """Look for mistakes in an optimizer."""
     from ..checker import check_optimizer
-    from ..user_code import from_file, resolve_optimizer
+    from ..user_code import resolve_optimizer, with_options
 
-    reference = from_file(against)
-    click.echo(
-        report := check_optimizer(resolve_optimizer(optimizer).cls, reference, **options or {})
-    )
-    raise click.exceptions.Exit(0 if report.passed else FAILED)
+    (spec,) = with_options([resolve_optimizer(optimizer)], None, options)
+    click.echo(report := check_optimizer(functools.partial(spec.cls, **spec.options), **keywords))
+    if not report.passed:
+        raise click.exceptions.Exit(FAILED)
 
 
-@cli.command("list")
+@cli.command("list", cls=Command)
 def list_() -> None:
-    """Show the optimizers, data sets, schedules and activations."""
+    """Show the optimizers, wrappers, data sets, schedules and activations."""
     from .listing import listing
 
     click.echo(listing())
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(
+            stream, io.TextIOWrapper
+        ):  # Redirected on Windows, it has a narrow code page.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     faulthandler.enable(all_threads=False)  # A crash then shows its line.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop as for Ctrl-C.
     cli(prog_name="voptim")

@@ -3,9 +3,9 @@
 import textwrap
 
 from ...data import NAMES
-from ...nets.layers.activations import ACTIVATIONS
+from ...nets import ACTIVATIONS
 from ...optim import VOptimizer, builtin_optimizers
-from ..experiments.schedules import SCHEDULES
+from ..experiments import SCHEDULES
 
 
 def listing() -> str:

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import queue
-import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -11,6 +10,7 @@ from typing import Any
 
 from ...data import Dataset
 from .jobs import Done
+from .notes import tell
 from .tasks import Task, pack, work
 
 CONNECT_SECONDS = 5
@@ -38,7 +38,7 @@ def _require_worker(client: Any, advice: str) -> None:
     if client.nthreads():
         return
     address = client.scheduler.address
-    print(f"{address} has no worker. Waiting {WORKER_SECONDS} s for one.", file=sys.stderr)
+    tell(f"{address} has no worker. Waiting {WORKER_SECONDS} s for one.")
     try:
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except TimeoutError:

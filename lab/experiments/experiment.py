@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,8 @@ from ..results import Config, Run
 from ..user_code import OptimizerSpec, Reach
 from .folder import Folder, open_folder
 from .jobs import Job, versions
-from .ledger import Ledger, progress_bar
+from .ledger import Ledger
+from .notes import progress_bar, tell
 from .recipe import Recipe, dataset, split_settings
 from .workers import Workers
 
@@ -52,7 +52,7 @@ class Experiment:
         validated = validated or bool(recipe.patience)
         loaded = dataset(data, data_options, validated, seed=seed, progress=progress)
         if progress:
-            print(repr(loaded).strip("<>"), *loaded.notes, sep="\n  ", file=sys.stderr)
+            tell("\n  ".join([repr(loaded).strip("<>"), *loaded.notes]))
         return cls(optimizers, recipe, loaded, seed, folder, progress)
 
     def job(
@@ -98,7 +98,8 @@ class Experiment:
 
     def train(self, job: Job, callbacks: Iterable[Any]) -> tuple[DeepNet, Run]:
         """Run one job here, under `claim`, with the folder's own checkpoint. Errors are raised."""
-        with progress_bar(job.recipe.epochs, self.progress) as bar:
+        total = None if self.config.get("until_converged") else job.recipe.epochs
+        with progress_bar(total, self.progress) as bar:
 
             def show(run: Any) -> None:
                 bar.set_postfix(loss=f"{run.history['train_loss'][-1]:.4g}", refresh=False)

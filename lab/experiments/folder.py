@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import json
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from ...optim.core import require_same
 from ..results import Config
 from ..user_code import UNREADABLE
 from .jobs import Done, Job
+from .notes import tell
 
 FORMAT = 2  # Format 1 has no option names, no versions in jobs, and digests that miss most code.
 _WRITTEN = (
@@ -74,6 +74,10 @@ class Folder:
                 _write(path, {"config": config, "option_names": self._option_names})
             yield
 
+    def recorded_config(self) -> Config | None:
+        """That of the experiment to be resumed, if there is one."""
+        return saved["config"] if (saved := self._on_record()) else None
+
     def finished(self, job: Job) -> Done | None:
         path = self._file(job, "json")
         saved = _read(path, "delete it and resume again") if path.exists() else {}
@@ -128,7 +132,7 @@ class Folder:
         """Take over a folder in format 1, and return its option names."""
         if config["code"]:  # Such jobs have new keys, so the old ones stay but are not found.
             note = "did not record all of your own code, so the runs that use it start again"
-            print(f"The voptim that made {self.path} {note}.", file=sys.stderr)
+            tell(f"The voptim that made {self.path} {note}.")
             if self.model_checkpoint.exists():
                 self.model_checkpoint.replace(self.path / "checkpoint-format-1.npz")
         by_class = {}

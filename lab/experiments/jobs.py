@@ -65,7 +65,9 @@ class Job:
 
     def start(self, data: Dataset) -> tuple[DeepNet, VOptimizer]:
         net = self.recipe.net(data, self.seed)
-        return net, self.spec.cls(net, **self.options)
+        optimizer = self.spec.cls(net, **self.options)
+        optimizer.reseed(self.seed)
+        return net, optimizer
 
     def run(
         self, data: Dataset, fingerprint: str, checkpoint: Path | None, **more: Any
@@ -88,6 +90,7 @@ class Job:
                 resume=checkpoint is not None,
                 fingerprint=fingerprint,
                 extra={"preprocessing": data.preprocessing.state_dict()},
+                min_delta=self.recipe.min_delta,
                 **self.recipe.training(),
                 **more,
             )

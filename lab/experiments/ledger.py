@@ -1,15 +1,13 @@
 """Which jobs are done, and the progress of the rest."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
-
-from tqdm import tqdm
 
 from ...data import Dataset
 from ..results import Run, judged
 from .folder import Folder
 from .jobs import Done, Job
+from .notes import tell
 from .tasks import Task
 from .workers import Runner
 
@@ -73,10 +71,4 @@ class Ledger:
         label, reason = record["optimizer"], record["diverged"]
         if record.get("failed") and (label, reason) not in self._reported:
             self._reported.add((label, reason))
-            self.bar.write(f"{label}, at rate {record['learning_rate']:g}, {reason}", sys.stderr)
-
-
-def progress_bar(epochs: int, shown: bool) -> Any:
-    """On standard error. A log file gets only a few updates."""
-    interval = 0.1 if sys.stderr.isatty() else 5
-    return tqdm(total=epochs, unit="epoch", leave=False, disable=not shown, mininterval=interval)
+            tell(f"{label}, at rate {record['learning_rate']:g}, {reason}")

@@ -15,10 +15,10 @@ Data = Annotated[
     "mnist-sample, mnist, fashion_mnist, cifar10, tfds:NAME, or a CSV, TSV, Parquet, xlsx or npz "
     "file.",
 ]
-LearningRate = Annotated[float | None, "[default: each optimizer's own]"]
+LearningRate = Annotated[float | None, "The rate. [default: each optimizer's own]"]
 Options = Annotated[
     Mapping[str, Any] | None, "An optimizer's option, as weight_decay=0.01 or adam.beta1=0.8."
 ]
 Seed = Annotated[int, "For the split, the weights and the batches."]
-Out = Annotated[str | Path | None, "The folder for the results."]
-Resume = Annotated[bool, "Carry on the run in that folder."]
+Out = Annotated[str | Path | None, "Where results go. [default: a new folder in results/]"]
+Resume = Annotated[bool, "Carry on the run in that folder, or the latest in results/."]

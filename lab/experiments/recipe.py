@@ -5,7 +5,7 @@ import inspect
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from ...data import Dataset, load
 from ...nets import DeepNet
@@ -14,25 +14,27 @@ from ..user_code import from_file
 from .schedules import make_schedule
 
 VALIDATION_SHARE = 0.1
+_NETS_KEYWORDS = inspect.signature(DeepNet).parameters
 
 
 @dataclass(frozen=True)
 class Recipe:
     """With no hidden layer, the net is the linear softmax, started from 0.01·N(0, 1)."""
 
-    hidden: Sequence[Any] = ()
-    activation: Any = "relu"
-    bias: bool = True
-    init: str | float | None = None
-    dropout: float = 0.0
-    l1: float = 0.0
-    l2: float = 0.0
-    epochs: int = 20
-    batch_size: int = 64
-    schedule: Any = "constant"
-    warmup: float = 0.0
-    class_weights: str | None = None
-    patience: int | None = None
+    hidden: Annotated[Sequence[Any], "The widths of hidden layers. [default: none]"] = ()
+    activation: Annotated[Any, "A name from `voptim list`, or your own class."] = "relu"
+    bias: Annotated[bool, "Whether layers have biases. [default: bias]"] = True
+    init: Annotated[str | float | None, "he, glorot, normal or a standard deviation."] = None
+    dropout: Annotated[float, "The share of hidden values dropped in training."] = 0.0
+    l1: Annotated[float, "Add this times the sum of |w| to the loss."] = 0.0
+    l2: Annotated[float, "Add this times half the sum of squared w to the loss."] = 0.0
+    epochs: Annotated[int, "Passes over the training rows."] = 20
+    batch_size: Annotated[int, "Rows per step."] = 64
+    schedule: Annotated[Any, "As cosine or step:every=5,factor=0.1, in epochs."] = "constant"
+    warmup: Annotated[float, "Raise the rate over this many epochs."] = 0.0
+    class_weights: Annotated[str | None, "Give every class the same total weight."] = None
+    patience: Annotated[int | None, "Stop early, and keep the best weights."] = None
+    min_delta: float = 0.0
     _schedule: Any = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -40,7 +42,7 @@ class Recipe:
             checked(name, Count, getattr(self, name))
         checked("patience", Count | None, self.patience)
         if self.class_weights not in (None, "balanced"):
-            raise ValueError(f"class_weights must be 'balanced' or None: {self.class_weights!r}")
+            raise ValueError(f"`class_weights` must be 'balanced' or None: {self.class_weights!r}")
         object.__setattr__(self, "activation", from_file(self.activation))
         object.__setattr__(self, "_schedule", from_file(self.schedule))  # Read its file only once.
         if isinstance(self.hidden, int):
@@ -51,9 +53,10 @@ class Recipe:
             raise ValueError("class weights need classes, and this is a regression")
         loss = "softmax" if data.task == "classification" else "mse"
         widths, dtype = [data.x_train.shape[1], *self.hidden, data.outputs], data.x_train.dtype
-        init = ("he" if self.hidden else "normal") if self.init is None else self.init
-        shared = {name: getattr(self, name) for name in ("bias", "dropout", "l1", "l2")}
-        return DeepNet(widths, self.activation, loss, seed=seed, dtype=dtype, init=init, **shared)
+        given = {name: value for name, value in vars(self).items() if name in _NETS_KEYWORDS}
+        if self.init is None:
+            given["init"] = "he" if self.hidden else "normal"
+        return DeepNet(widths, loss=loss, seed=seed, dtype=dtype, **given)
 
     def schedule_for(self, data: Dataset) -> Any:
         steps_per_epoch = math.ceil(len(data.x_train) / self.batch_size)
@@ -102,7 +105,7 @@ def dataset(given: Any, options: Mapping[str, Any], validated: bool, **more: Any
     if not isinstance(given, Dataset):
         given = load(given, **{"validation": VALIDATION_SHARE * validated, **options, **more})
     elif options:
-        raise ValueError(f"{', '.join(options)} cannot apply to data that is already loaded")
+        raise ValueError(f"`{'`, `'.join(options)}` cannot apply to data that is already loaded")
     if validated and not len(given.x_validation):
-        raise ValueError("tuning and early stopping need validation rows: set validation=0.1")
+        raise ValueError("tuning and early stopping need validation rows: set `validation=0.1`")
     return given

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...optim import schedules
 from ...optim.core import NonNegative, Positive, checked, unknown
-from .words import assignments
+from .literals import assignments
 
 # Name -> the class, and its lengths in epochs for a run of `n` epochs.
 SCHEDULES: dict[str, tuple[Any, Callable[[float], dict[str, Any]]]] = {
