@@ -3,6 +3,7 @@
 import contextlib
 import faulthandler
 import functools
+import inspect
 import io
 import signal
 import sys
@@ -94,9 +95,16 @@ def predict(folder: str, file: str, custom: Sequence[str] = (), **reading: Any) 
 def _check_flags() -> list[click.Option]:
     from ..checker import check_optimizer
     from ..experiments import Options
-    from .flags import flag, flags_of
+    from .flags import flag
 
-    return [*flags_of(check_optimizer), flag("options", Options, None)]
+    keywords = inspect.signature(check_optimizer).parameters
+    helps = {
+        "against": Annotated[str, "A reference to follow step by step."],
+        "expected_failures": Annotated[dict, "A check that may fail, and why."],
+        "horizon": Annotated[int, "The number of steps in the long runs."],
+    }
+    own = [flag(name, each, keywords[name].default) for name, each in helps.items()]
+    return [*own, flag("options", Options, None)]
 
 
 @cli.command(cls=Command, flags=_check_flags)

@@ -38,7 +38,7 @@ def numbered_folder(kind: str, resume: bool) -> Path:
         path = Path("results", f"{kind}-{(number := number + 1)}")
         path.parent.mkdir(exist_ok=True)
         with contextlib.suppress(FileExistsError):  # Only one command can make it.
-            path.mkdir()
+            path.mkdir(parents=True)
             return path
 
 

@@ -56,9 +56,37 @@ def test_the_default_comparison_runs_beside_a_users_data_py(folder):
     assert {"loss.png", "accuracy.png"} < {p.name for p in Path("results/compare-1").iterdir()}
 
 
-def test_help_and_optim_import_nothing_heavy(folder):
-    program = "import sys, voptim.lab.cli, voptim.optim, voptim.data; print(*sys.modules)"
-    assert not {"numba", "matplotlib", "tensorflow_datasets"} & set(python(program, folder).split())
+@pytest.mark.parametrize(
+    ("line", "heavy"),
+    [("--help", {"numpy"}), ("compare --help", {"numba", "matplotlib", "pandas", "scipy"})],
+)
+def test_help_imports_nothing_heavy(folder, line, heavy):
+    program = f"""
+        import sys, voptim.lab.cli.commands as commands
+        commands.cli({line.split()}, standalone_mode=False)
+        print("loaded", *sys.modules)
+    """
+    assert not heavy & set(python(program, folder).rpartition("loaded")[2].split())
+
+
+def test_help_shows_the_python_functions_defaults():
+    shown = " ".join(voptim("compare --help").stdout.split())
+    assert "--batch-size INTEGER Rows per step. [default: 64]" in shown
+    assert "[default: sgd,momentum,rmsprop,adam]" in shown
+
+
+def test_output_is_utf_8_whatever_the_streams_code_page(folder):
+    Path("towns.csv").write_text("a,town\n" + "0.5,Łódź\n1.5,Kraków\n" * 20, "utf-8")
+    voptim("train --data towns.csv --epochs 20 --learning-rate 0.1 --out towns")
+    command, narrow = [*VOPTIM, "predict", "towns", "towns.csv"], {"PYTHONIOENCODING": "cp1252"}
+    assert "Łódź".encode() in subprocess.check_output(command, env=os.environ | narrow)
+
+
+def test_check_takes_the_checkers_own_keywords():
+    line = "check mine.py:TSignum --against adam --horizon 300 --option momentum=0.5"
+    report = voptim([*line.split(), "--expect-failure", "reference=signs, not m=v"]).stdout
+    assert "signs, not m=v" in report
+    assert "momentum=0.5" in report
 
 
 def test_list_shows_every_optimizer():
@@ -127,8 +155,7 @@ def test_more_epochs_carry_on_with_a_longer_schedule():
 
 
 def test_check_and_divergence_exit_with_1():
-    voptim("check mine.py:TSignum")
-    voptim("check mine.py:TSignum --against adam", 1)
+    voptim("check mine.py:TSignum --against adam --horizon 300", 1)
     line = "--data pets.csv --target price --learning-rate 1000"
     assert "diverged at step" in voptim(f"train {line} --optimizer sgd", 1).stderr
     assert "diverged" in voptim(f"compare {line}", 1).stdout
@@ -146,6 +173,10 @@ def test_check_and_divergence_exit_with_1():
         ("compare --tune --search epsilon=0..1", "above 0"),
         ("train --data pets.csv --target knid", "knid"),
         ("train --out pets.csv", "not a folder"),
+        ("compare --search beta1=0.5,0.9", "needs --tune"),
+        ("compare --workers 2 --scheduler x", "--workers is for this machine; with --scheduler"),
+        ("train --patience 2 --validation 0", "set --validation 0.1"),
+        ("train --test-file pets.csv", "--test-file does not apply"),
         ("predict nowhere pets.csv", "no checkpoint"),
     ],
 )
