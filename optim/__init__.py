@@ -5,7 +5,7 @@ from .base import VOptimizer
 from .compiler import CannotFuse, fused, summed, thread_count, thread_limit
 from .core import Count, Epsilon, Fraction, NonNegative, Parameter, Positive, State
 from .minimize import minimize, scipy_method
-from .registry import builtin_optimizers, name_of
+from .registry import builtin_optimizers, builtin_wrappers, name_of
 from .rules.adadelta import TAdadelta
 from .rules.adafactor import TAdafactor
 from .rules.adagrad import TAdagrad
@@ -25,14 +25,21 @@ from .rules.rprop import TRprop
 from .rules.schedule_free import TScheduleFreeAdamW
 from .rules.sgd import TSGD
 from .rules.soap import TSOAP
+from .wrappers import SAM, Accumulated, Averaged, ByName, Cautious, Lookahead, Wrapper
 
 __all__ = [
+    "SAM",
     "TSGD",
     "TSOAP",
+    "Accumulated",
+    "Averaged",
+    "ByName",
     "CannotFuse",
+    "Cautious",
     "Count",
     "Epsilon",
     "Fraction",
+    "Lookahead",
     "NonNegative",
     "Parameter",
     "Positive",
@@ -55,7 +62,9 @@ __all__ = [
     "TRprop",
     "TScheduleFreeAdamW",
     "VOptimizer",
+    "Wrapper",
     "builtin_optimizers",
+    "builtin_wrappers",
     "fused",
     "minimize",
     "name_of",

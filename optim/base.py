@@ -30,6 +30,7 @@ from .core import (
     collect,
     conditioned,
     is_pure,
+    l2_penalty,
     matching,
     of_net,
     refuse_vanishing_epsilon,
@@ -51,7 +52,7 @@ class VOptimizer(Configurable, ABC):
 
     Inside a hook, `self.rate` is the rate for this array at this step, and `self.parameter` is the
     `Parameter` being updated, whose `step` is 1 during its first update. `self.loss` is the
-    batch's loss.
+    batch's loss, with l2·Σw²/2 added if `l2` is on.
     """
 
     learning_rate: NonNegative = 0.001
@@ -79,7 +80,7 @@ class VOptimizer(Configurable, ABC):
         self._net = parameters if hasattr(parameters, "gradients") else None
         given = parameters if self._net is None else of_net(parameters)
         self._parameters = {each.name: each for each in collect(given)}
-        self._clock, self._extra_evaluations = Clock(), 0
+        self._clock, self._extra_evaluations, self._run_seed = Clock(), 0, 0
         self._plan: Plan | None = None
         self._swapped: dict[str, tuple[np.ndarray, np.ndarray]] = {}  # Training, evaluation.
         self.configure(options)
@@ -122,11 +123,7 @@ class VOptimizer(Configurable, ABC):
             loss, gradients = closures.call(closure)
         elif gradients is None and self._net is not None:
             gradients = self._net.gradients
-        rate, plan = self._rate_at(self._clock.steps), self._plan or self._new_plan()
-        if self._is_compiled(plan) and plan.take(gradients, self._clock.steps + 1, rate, loss):
-            self.count_steps(1, rate)
-        else:
-            self._step_in_python(plan, gradients, rate, loss, closure)
+        self._step_at(self._rate_at(self._clock.steps), gradients, loss, closure)
 
     @fused
     def update_array(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
@@ -170,8 +167,10 @@ class VOptimizer(Configurable, ABC):
         """
         active = self._active
         loss, found = closures.evaluated(self._closure_for(1), active, self._parameters)
-        found = conditioned(active, found, self.clip_value, self.clip_norm)
-        return checked_loss(loss), {p.name: g for p, g in zip(active, found, strict=True)}
+        found = conditioned(active, found, *self._clipping())
+        return checked_loss(loss) + l2_penalty(active), {
+            p.name: g for p, g in zip(active, found, strict=True)
+        }
 
     def hessian_times(self, vectors: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """H·v by name, for the batch's loss with `l2`. It costs two gradient evaluations."""
@@ -186,10 +185,15 @@ class VOptimizer(Configurable, ABC):
         """
         return not self._names_used().isdisjoint(("evaluate", "hessian_times"))
 
+    @property
+    def uses_loss(self) -> bool:
+        """Whether the class's code names `loss`. If not, a caller need not work it out."""
+        return "loss" in self._names_used()
+
     @functools.cached_property
     def rng(self) -> np.random.Generator:
         """For a rule that draws random numbers. It is saved with the state."""
-        return np.random.default_rng([vars(self).get("_run_seed", 0), getattr(self, "seed", 0)])
+        return np.random.default_rng([self._run_seed, getattr(self, "seed", 0)])
 
     def reseed(self, run_seed: int) -> None:
         """Start `rng` afresh, from a run's seed and from the option `seed`, if there is one."""
@@ -268,12 +272,14 @@ class VOptimizer(Configurable, ABC):
         """Bring a copy of a format-1 `state_dict` up to date, if this rule's slots have changed."""
         return saved
 
-    def backup(self) -> Callable[[], None]:
-        """A function that puts the weights and all state back to what they are now."""
+    def backup(self, with_weights: bool = True) -> Callable[[], None]:
+        """A function that puts all state, and the weights, back to what they are now."""
         active, rng = self._active, vars(self).get("rng")
         states = [self.shared, *[each.state for each in active]]
         slots = [array for state in states for array in arrays_of(state).values()]
-        restore_arrays = closures.backup([*[each.array for each in active], *slots], states)
+        restore_arrays = closures.backup(
+            [*[each.array for each in active if with_weights], *slots], states
+        )
         counts, drawn = (self.global_step, self.evaluations, self.rate), rng and copy.deepcopy(rng)
 
         def restore() -> None:
@@ -291,7 +297,7 @@ class VOptimizer(Configurable, ABC):
     def configure(self, options: Mapping[str, Any]) -> None:
         options = self.checked_options(options)
         parameters = list(self._parameters.values())
-        settings = settings_by_name(parameters, options, self.weight_decay_of)
+        settings = self._settings(options)
         frozen = matching(options["frozen"], self._parameters)
         refuse_vanishing_epsilon(type(self), options, parameters)
         is_new = self.global_step == 0
@@ -311,8 +317,11 @@ class VOptimizer(Configurable, ABC):
                 self._reshape_state(each, kept={} if is_new else arrays_of(each.state))
         if is_new:
             self.shared = State(**{k: np.array(v) for k, v in self.initial_shared().items()})
-        if self._plan and not self._plan.is_for(self._active, (self.clip_value, self.clip_norm)):
+        if self._plan and not self._plan.is_for(self._active, self._clipping()):
             self._plan = None
+
+    def _settings(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        return settings_by_name(self._parameters.values(), options, self.weight_decay_of)
 
     def _reshape_state(self, parameter: Parameter, kept: Mapping[str, np.ndarray]) -> None:
         vars(self)["parameter"] = parameter
@@ -328,7 +337,8 @@ class VOptimizer(Configurable, ABC):
         that step is for `Step` to take or refuse. Afterwards, call `count_steps`.
         """
         plan = self._plan or self._new_plan()
-        if self._swapped or not self._is_compiled(plan):
+        is_patched = getattr(self.Step, "__func__", None) is not _STEP
+        if is_patched or self._swapped or not self._is_compiled(plan):
             return None
         plan.compiled.hold(plan.pick(gradients), self.global_step)
         return plan.compiled
@@ -348,6 +358,13 @@ class VOptimizer(Configurable, ABC):
 
     # The parts of `Step`.
 
+    def _step_at(self, rate: float, gradients: Any, loss: Any, closure: Closure | None) -> None:
+        plan = self._plan or self._new_plan()
+        if self._is_compiled(plan) and plan.take(gradients, self._clock.steps + 1, rate, loss):
+            self.count_steps(1, rate)
+        else:
+            self._step_in_python(plan, gradients, rate, loss, closure)
+
     def _rate_at(self, step: int) -> float:
         if self.schedule is None:
             return self.learning_rate
@@ -356,8 +373,11 @@ class VOptimizer(Configurable, ABC):
             raise ValueError(f"the schedule gave {factor} for step {step}")
         return self.learning_rate * factor
 
+    def _clipping(self) -> tuple[float | None, float | None]:
+        return self.clip_value, self.clip_norm
+
     def _new_plan(self) -> Plan:
-        self._plan = Plan(self._active, self._parameters, (self.clip_value, self.clip_norm))
+        self._plan = Plan(self._active, self._parameters, self._clipping())
         return self._plan
 
     def _has_before_step(self) -> bool:
@@ -369,12 +389,13 @@ class VOptimizer(Configurable, ABC):
     def _step_in_python(
         self, plan: Plan, gradients: Any, rate: float, loss: Any, closure: Closure | None
     ) -> None:
-        own, uses_closure, names = vars(self), self.uses_closure, self._names_used()
+        own, uses_closure = vars(self), self.uses_closure
         # A second backward pass would write over gradients that have been checked already.
-        may_backward = "backward" in names or (self._net is not None and self._has_before_step())
-        plan.receive(gradients, keeps_copies=uses_closure or may_backward)
-        loss = None if loss is None else checked_loss(loss)
-        restore = self.backup() if uses_closure or (loss is None and "loss" in names) else None
+        may_backward = "backward" in self._names_used() or (self._net and self._has_before_step())
+        plan.receive(gradients, keeps_copies=uses_closure or bool(may_backward))
+        if loss is not None:
+            loss = checked_loss(loss) + (l2_penalty(self._active) if self.uses_loss else 0)
+        restore = self.backup() if uses_closure or (loss is None and self.uses_loss) else None
         given = {"_closure": closure, "_may_evaluate": uses_closure}
         given |= {} if loss is None else {"loss": loss}
         own.update(given)
@@ -425,3 +446,6 @@ class VOptimizer(Configurable, ABC):
             for array in arrays_of(each.state).values():
                 if array.dtype == each.array.dtype and array.ndim:
                     scale(array, None, 1.0)
+
+
+_STEP = VOptimizer.Step

@@ -4,13 +4,16 @@ import functools
 import importlib
 import inspect
 import pkgutil
+from typing import Any
 
-from . import rules
+from . import rules, wrappers
 from .base import VOptimizer
 
 
-def name_of(cls: type) -> str:
-    """The short name of a class: "adam" for TAdam."""
+def name_of(cls: Any) -> str:
+    """The short name of a class: "adam" for TAdam, and "sam+adam" for SAM(TAdam)."""
+    if made_from := vars(cls).get("made_from"):
+        return "+".join(map(name_of, [made_from[0], *cls.rules.values()]))
     name = cls.__name__
     return (name[1:] if name[0] == "T" and name[1:2].isupper() else name).lower()
 
@@ -25,3 +28,9 @@ def builtin_optimizers() -> dict[str, type[VOptimizer]]:
             if issubclass(cls, VOptimizer) and not inspect.isabstract(cls):
                 found[name_of(cls)] = cls
     return dict(sorted(found.items()))
+
+
+def builtin_wrappers() -> dict[str, Any]:
+    """Short name -> wrapper, for those that take one optimizer class."""
+    classes = [getattr(wrappers, name) for name in wrappers.__all__]
+    return {name_of(cls): cls for cls in classes if cls not in (wrappers.ByName, wrappers.Wrapper)}

@@ -1,6 +1,5 @@
 """`fused` and `summed`: element-wise maths, run over whole arrays in one compiled pass."""
 
-import collections
 import functools
 import inspect
 import types
@@ -13,7 +12,7 @@ import numpy as np
 from .traced import Traced
 from .tracing import Declared, trace
 
-TRACES_KEPT = 16  # For one function and one form of call. They differ in options or globals.
+TRACES_KEPT = 64  # For one function. They differ in classes, dtypes, options or globals.
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -59,7 +58,7 @@ class Fused(Declared):
             raise TypeError(f"only a function written in Python can be fused, not {rule!r}")
         super().__init__(rule, sums)
         functools.update_wrapper(self, rule, updated=())
-        self._traces: dict[Any, collections.deque[Traced]] = {}
+        self._traces: dict[int, list[Traced]] = {}  # By the number of arguments, newest first.
 
     def __get__(self, instance: Any, _owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -84,13 +83,16 @@ class Fused(Declared):
         if traced := self._known(arguments):
             return traced
         traced = Traced(trace(self, arguments))
-        kept = collections.deque(maxlen=TRACES_KEPT)
-        self._traces.setdefault(_form(arguments), kept).appendleft(traced)
+        count = len(arguments)
+        self._traces[count] = [traced, *self._traces.get(count, ())][:TRACES_KEPT]
         return traced
 
     def _known(self, arguments: Sequence[Any]) -> Traced | None:
-        for traced in tuple(self._traces.get(_form(arguments), ())):
+        traces = self._traces.get(len(arguments), [])
+        for place, traced in enumerate(traces):
             if traced.holds(arguments):
+                if place > 3:  # Those in use stay near the front.
+                    self._traces[len(arguments)] = [traced, *traces[:place], *traces[place + 1 :]]
                 return traced
         return None
 
@@ -135,13 +137,6 @@ class Fused(Declared):
         # Scalars keep their types where they can, so that the next such call finds its trace.
         kept = Real | np.bool
         return arrays, [each if isinstance(each, kept) else float(each) for each in scalars]
-
-
-def _form(arguments: Sequence[Any]) -> Any:
-    for each in arguments:
-        if type(each) is np.ndarray:
-            return each.dtype, each.ndim, *map(type, arguments)
-    return None
 
 
 def _leading_arrays(arguments: Sequence[Any]) -> Any:

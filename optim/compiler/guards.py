@@ -1,7 +1,6 @@
 """What a trace assumed about the world, so that it is dropped once any of that changes."""
 
-import functools
-import operator
+import keyword
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -37,7 +36,7 @@ class Guards:
 
     def __init__(self) -> None:
         self.within: dict[Path, Any] = {}
-        self.outside: dict[Any, tuple[Callable[[], Any], Any]] = {}
+        self.outside: dict[Any, tuple[Any, Any]] = {}
 
     def note(self, position: int, name: str, value: Any) -> None:
         if isinstance(value, types.MethodType):  # Binding makes a new object each time.
@@ -47,9 +46,8 @@ class Guards:
     def read(self, how: Callable[[Any, Any], Any], source: Any, key: Any) -> Any:
         """Return `how(source, key)`, such as a global, and note it."""
         value = how(source, key)
-        getter = functools.partial(how, source, key)
         expected = value if isinstance(value, types.MethodType) else _expected(value)
-        self.outside[how, id(source), key] = getter, expected
+        self.outside[how, id(source), key] = source, expected
         return value
 
     def include(self, other: "Guards", wanted: Callable[[Path], bool]) -> None:
@@ -57,24 +55,38 @@ class Guards:
         self.outside |= other.outside
 
     def test(self) -> Callable[[Sequence[Any]], bool]:
-        """A function that says whether all this still holds for a call's arguments."""
-        groups = []
-        for position in sorted({position for position, _ in self.within}):
-            found = {name: value for (at, name), value in self.within.items() if at == position}
-            values = tuple(found.values())
-            groups.append(
-                (position, operator.attrgetter(*found), values if values[1:] else values[0])
+        """A function that says whether all this still holds for a call's arguments.
+
+        It runs before every step, and written out it takes a third of the time of a loop.
+        """
+        reads, expected = list(map(spelled, self.within)), list(self.within.values())
+        scope: dict[str, Any] = {}
+        for n, ((how, _, key), (source, value)) in enumerate(self.outside.items()):
+            scope |= {f"source{n}": source, f"key{n}": key}
+            reads.append(
+                f"source{n}.{checked_name(key)}" if how is getattr else f"source{n}[key{n}]"
             )
-        getters = [getter for getter, _ in self.outside.values()]
-        expected = [value for _, value in self.outside.values()]
+            expected.append(value)
+        exec(_TEST.format(reads=", ".join(reads)), scope := scope | {"expected": expected})
+        return scope["holds"]
 
-        def holds(arguments: Sequence[Any]) -> bool:
-            try:
-                for position, get, values in groups:
-                    if values != get(arguments[position]):
-                        return False
-                return expected == list(map(operator.call, getters))
-            except (AttributeError, LookupError, ValueError):  # Gone, or an array by now.
-                return False
 
-        return holds
+_TEST = """
+def holds(arguments):
+    try:
+        return expected == [{reads}]
+    except (AttributeError, LookupError, ValueError):  # Gone, or an array by now.
+        return False
+"""
+
+
+def spelled(path: Path) -> str:
+    """The Python that reads `path` from `arguments`."""
+    position, dotted = path
+    return ".".join([f"arguments[{position}]", *map(checked_name, filter(None, dotted.split(".")))])
+
+
+def checked_name(name: str) -> str:
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise TypeError(f"a fused body cannot use {name!r}, which is not a name in Python")
+    return name

@@ -6,6 +6,7 @@ It runs as a copy whose globals, closure and defaults come through `Sandbox.admi
 import builtins
 import dis
 import functools
+import math
 import operator
 import types
 from collections.abc import Callable, Iterator
@@ -120,7 +121,7 @@ class Watched:
         value = getattr(target, name)
         if isinstance(value, types.BuiltinMethodType) and id(value) not in FUNCTIONS:
             return Watched(self._sandbox, value)  # Such as `append`, which cannot be called.
-        if target is not np:
+        if target is not np and target is not math:
             self._sandbox.guards.read(getattr, target, name)
         return self._sandbox.admit(value)
 

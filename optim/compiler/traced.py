@@ -2,13 +2,15 @@
 
 import functools
 import itertools
+import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .tracing import Trace, fetch
+from .guards import Path, spelled
+from .tracing import Trace
 
 
 class Traced:
@@ -19,7 +21,8 @@ class Traced:
         self.written = sum(1 << paths.index(path) for path in trace.results or () if path)
         self.single = sum(1 << n for n, dtype in enumerate(trace.arrays.values()) if dtype)
         self.constants = [0.0 if isinstance(each, tuple) else each for each in trace.numbers]
-        self.inputs = [(n, each) for n, each in enumerate(trace.numbers) if isinstance(each, tuple)]
+        self.arrays, self.numbers = _reader(paths), _reader(trace.numbers)
+        self._letter = ord(trace.dtype.char)
         self._pack = struct.Struct(f"{len(trace.numbers)}d").pack
 
     @functools.cached_property
@@ -33,15 +36,6 @@ class Traced:
         from .passes import single_pass
 
         return single_pass()
-
-    def arrays(self, arguments: Sequence[Any]) -> tuple[np.ndarray, ...]:
-        return tuple([fetch(arguments, path) for path in self.trace.arrays])
-
-    def numbers(self, arguments: Sequence[Any]) -> list[float]:
-        numbers = self.constants.copy()
-        for place, path in self.inputs:
-            numbers[place] = fetch(arguments, path)
-        return numbers
 
     def suits(self, arguments: Sequence[Any]) -> bool:
         """Whether the loop can run on these arrays, with another in place of the second."""
@@ -60,7 +54,12 @@ class Traced:
     def run(self, arguments: Sequence[Any]) -> float | None:
         """The loop's sum. None means that the arrays do not suit it, and nothing has changed."""
         arrays, numbers = self.arrays(arguments), self._pack(*self.numbers(arguments))
-        letter = ord(self.trace.dtype.char)
         return self._run(
-            self.loop, id(arrays), len(arrays), self.written, self.single, letter, id(numbers)
+            self.loop, id(arrays), len(arrays), self.written, self.single, self._letter, id(numbers)
         )
+
+
+def _reader(inputs: Sequence[Path | float]) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
+    """A function such as `lambda arguments: (arguments[1], arguments[3].m, 0.9)`."""
+    words = [spelled(each) if isinstance(each, tuple) else repr(each) for each in inputs]
+    return eval(f"lambda arguments: ({', '.join(words)},)", {"inf": math.inf, "nan": math.nan})

@@ -1,7 +1,6 @@
 """Find out what a `fused` body computes, by running it on symbols, once for each branch."""
 
 import functools
-import operator
 import traceback
 import types
 from collections.abc import Callable, Sequence
@@ -79,6 +78,9 @@ class _Tracer(Sandbox):
         # A method works on an array of no axes as on a number, as NumPy does.
         self.has_axes = self.first == 0 or arguments[self.first].ndim > 0
         self.graph, self.entered, self.branches = self.trace.graph, [declared.rule], 0
+        for position, value in enumerate(arguments):
+            self.guards.note(position, "__class__", type(value))
+        self.inspect("dtype")
         self.constants: dict[str, int] = {}
         self.loads: dict[Path, int] = {}
         # Of the run under way:
@@ -230,11 +232,11 @@ class _Argument(Watched):
         if position == 0 and dotted in CLOCK:
             return tracer.number(path)
         if isinstance(getattr(type(target), name, None), property):
-            tracer.guards.note(*self._within(f"__class__.{name}"), getattr(type(target), name))
+            tracer.guards.note(*self._within("__class__", name), getattr(type(target), name))
             return tracer.call(getattr(type(target), name).fget, self)
         value = getattr(target, name)
         if isinstance(value, np.ndarray) and (position > 0 or dotted.startswith("shared.")):
-            tracer.guards.note(position, f"{dotted}.ndim", value.ndim)
+            tracer.guards.note(position, f"{dotted}.__class__", type(value))
             return tracer.array(path, value, "" if position > 0 else _SHARED)
         if is_constant(value) or isinstance(value, tuple) or callable(value):
             tracer.guards.note(position, dotted, value)
@@ -253,9 +255,9 @@ class _Argument(Watched):
             # As in `State`, the slot gets a copy, and other names keep the old array.
             self._sandbox.live[self._within(name)] = current.copy().store(value)
 
-    def _within(self, name: str) -> Path:
+    def _within(self, *names: str) -> Path:
         position, prefix = self._path
-        return position, f"{prefix}.{name}".lstrip(".")
+        return position, ".".join([prefix, *names]).lstrip(".")
 
     def _pinned(self) -> Any:
         self._sandbox.guards.note(*self._path, self._target)
@@ -268,7 +270,7 @@ class _Argument(Watched):
         if is_method and value.__self__ is self._target:
             return functools.partial(self._sandbox.admit(value.__func__), self)
         if is_method:
-            self._sandbox.guards.note(*self._within(f"{name}.__self__"), value.__self__)
+            self._sandbox.guards.note(*self._within(name, "__self__"), value.__self__)
         return self._sandbox.admit(value)
 
     def _parent(self, cls: type) -> Any:
@@ -286,12 +288,3 @@ class _Parent:
         owner._sandbox.guards.note(*owner._within("__class__"), kind)
         owner._sandbox.guards.read(getattr, super(self._cls, kind), name)
         return owner._bound(name, getattr(super(self._cls, owner._target), name))
-
-
-def fetch(arguments: Sequence[Any], path: Path) -> Any:
-    """The input at `path`, for a call with these arguments."""
-    position, name = path
-    return _getter(name)(arguments[position]) if name else arguments[position]
-
-
-_getter = functools.cache(operator.attrgetter)

@@ -4,7 +4,7 @@ from . import closures, state_dict
 from .arithmetic import add_scaled, dot, norm, scale
 from .closures import Closure
 from .configurable import Configurable
-from .gradients import LARGEST, checked_loss, conditioned, total_norm
+from .gradients import LARGEST, checked_loss, conditioned, l2_penalty, total_norm
 from .options import (
     Allowed,
     Count,
@@ -68,6 +68,7 @@ __all__ = [
     "declared",
     "dot",
     "is_pure",
+    "l2_penalty",
     "matching",
     "norm",
     "of_net",

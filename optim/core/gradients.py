@@ -111,6 +111,11 @@ def refuse_above(
     return gradients
 
 
+def l2_penalty(parameters: Sequence[Parameter]) -> float:
+    """The part of the loss whose gradient `l2` adds."""
+    return math.fsum(each.l2 / 2 * norm(each.array) ** 2 for each in parameters if each.l2)
+
+
 def checked_loss(loss: Any) -> float:
     value = np.asarray(loss)
     if value.size != 1 or value.dtype.kind not in "fiu":

@@ -37,6 +37,7 @@ class Plan:
         self.plain: dict[str, Callable[..., None]] = {}
         self._pick = _picker([each.name for each in self.parameters])
         self._are_contiguous = all(p.array.flags.carray for p in self.parameters)
+        self._has_l2 = any(each.l2 for each in self.parameters)
         self._rebound: list[str] = []
         self._holds: Callable[[Any], bool] = lambda _: False
         self._scratch: list[np.ndarray] = []
@@ -47,21 +48,20 @@ class Plan:
 
     def _plan_receiving(self, clip_value: float | None, clip_norm: float | None) -> bool:
         weights, limit = [each.array for each in self.parameters], clip_value or math.inf
-        has_l2 = any(each.l2 for each in self.parameters)
         self.compiled.check_with([_call(magnitude, w, w) for w in weights])
-        if (has_l2 and not self._are_contiguous) or (clip_norm or 1) < 1 / SURELY_FINE:
+        if (self._has_l2 and not self._are_contiguous) or (clip_norm or 1) < 1 / SURELY_FINE:
             return False  # The squares of so small a norm would vanish.
         if clip_norm:
             squares = [_call(clipped_squares, w, w, limit) for w in weights]
             self.compiled.clip_with(squares, clip_norm)
-        if clip_value or clip_norm or has_l2:
+        if clip_value or clip_norm or self._has_l2:
             self._scratch = [aligned_zeros(w.shape, w.dtype) for w in weights]
             pairs = zip(self._scratch, self.parameters, strict=True)
             calls = [
                 _call(condition, out, out, p.array if p.l2 else out, 1.0, limit, p.l2)
                 for out, p in pairs
             ]
-            self.compiled.condition_with(calls, may_grow=has_l2)
+            self.compiled.condition_with(calls, may_grow=self._has_l2)
         return True
 
     def is_for(self, active: Sequence[Parameter], clipping: tuple[Any, Any]) -> bool:
@@ -72,7 +72,8 @@ class Plan:
         """Follow any change to a hook, a slot or what a hook reads. True if all is compiled."""
         if self._rebound or not self._holds((optimizer,)):
             self._plan_updates(optimizer)
-        return self.updates_are_compiled and self._can_receive
+        adds_penalty = self.needs_loss and self._has_l2
+        return self.updates_are_compiled and self._can_receive and not adds_penalty
 
     def _plan_updates(self, optimizer: Any) -> None:
         guards, calls = Guards(), []

@@ -26,6 +26,7 @@ def take(optimizer: Any) -> dict[str, Any]:
         "options": to_plain(optimizer.options),
         "parameters": {name: form(array) for name, array in optimizer.parameters.items()},
         "steps": {name: each.step for name, each in optimizer._parameters.items()},
+        "run_seed": optimizer._run_seed,
         "random": rng.bit_generator.state if isinstance(rng, np.random.Generator) else {},
         **copy.deepcopy(
             {
@@ -65,7 +66,12 @@ def restored(optimizer: Any, saved: Mapping[str, Any], schedules: Mapping[str, A
 def _from_format_1(optimizer: Any, saved: dict[str, Any]) -> dict[str, Any]:
     """It had one step count for all arrays, and rules have gained options since."""
     saved["steps"] = dict.fromkeys(saved["parameters"], saved["global_step"])
-    saved |= {"evaluations": saved["global_step"], "random": {}, "evaluation_weights": {}}
+    saved |= {
+        "evaluations": saved["global_step"],
+        "random": {},
+        "run_seed": 0,
+        "evaluation_weights": {},
+    }
     saved["options"] = to_plain(optimizer.defaults()) | saved["options"]
     return optimizer.upgraded_state(saved)
 
@@ -91,6 +97,7 @@ def _fill(other: Any, saved: Mapping[str, Any]) -> None:
         each.follow(each.clock, checked("a saved step", Whole, saved["steps"][name]))
         copy_into(arrays_of(each.state), saved["state"][name], f"{name}'s slot")
     copy_into(arrays_of(other.shared), saved["shared"], "shared slot")
+    other._run_seed = checked("the saved run_seed", Whole, saved["run_seed"])
     if dict(saved["random"]):
         other.rng.bit_generator.state = saved["random"]
     training = {name: np.empty_like(other.parameters[name]) for name in saved["training_weights"]}

@@ -13,7 +13,6 @@ from ..core import (
     Fraction,
     NonNegative,
     State,
-    settings_by_name,
 )
 
 
@@ -79,9 +78,7 @@ class TScheduleFreeAdamW(VOptimizer):
 
     def upgraded_state(self, saved: dict[str, Any]) -> dict[str, Any]:
         shared, saved["shared"] = saved["shared"], {}
-        settings = settings_by_name(
-            self._parameters.values(), saved["options"], self.weight_decay_of
-        )
+        settings = self._settings(saved["options"])
         for name, slots in saved["state"].items():
             slots |= shared | {"top_rate": shared["top_rate"] * settings[name]["rate_scale"]}
         return saved

@@ -10,14 +10,23 @@ def arrays(seed=0, dtype=np.float64, shapes=SHAPES):
     return {name: random.standard_normal(shape).astype(dtype) for name, shape in shapes.items()}
 
 
+def bowl(optimizer):
+    """The closure of the next step down a noisy bowl, whose noise depends on the step count."""
+    weights, random = optimizer.parameters, np.random.default_rng(100 + optimizer.global_step)
+    noise = {name: random.standard_normal(w.shape) for name, w in sorted(weights.items())}
+
+    def closure():
+        gradients = {name: weights[name] + each for name, each in noise.items()}
+        return sum(np.sum(g * g) for g in gradients.values()) / 2, gradients
+
+    return closure
+
+
 def run(optimizer, steps):
-    """Step down a noisy bowl, whose noise depends on the step count alone. Return the weights."""
-    weights = optimizer.parameters
+    """Step down the bowl, and return the weights."""
     for _ in range(steps):
-        random = np.random.default_rng(100 + optimizer.global_step)
-        noise = {name: random.standard_normal(w.shape) for name, w in sorted(weights.items())}
-        optimizer.Step({name: w + noise[name] for name, w in weights.items()})
-    return weights
+        optimizer.Step(closure=bowl(optimizer))
+    return optimizer.parameters
 
 
 def filled(optimizer, value):

@@ -1,15 +1,22 @@
 import doctest
 import importlib
-import pkgutil
+from pathlib import Path
 
 import pytest
 
-from voptim import optim
+ROOT = Path(__file__).parents[2]
+MODULES = [
+    ".".join(["voptim", *path.relative_to(ROOT).with_suffix("").parts])
+    for package in ("optim", "nets", "data", "lab")
+    for path in sorted((ROOT / package).rglob("*.py"))
+    if ">>> " in path.read_text(encoding="utf-8")
+]
 
 
-@pytest.mark.parametrize("name", [each.name for each in pkgutil.iter_modules(optim.__path__)])
+@pytest.mark.parametrize("name", MODULES)
 def test_the_examples_hold(name):
-    assert doctest.testmod(importlib.import_module(f"voptim.optim.{name}")).failed == 0
+    failed, attempted = doctest.testmod(importlib.import_module(name))
+    assert attempted > failed == 0
 
 
 def test_every_optimizer_has_an_example(cls):

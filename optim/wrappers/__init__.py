@@ -1,0 +1,11 @@
+"""Wrappers: each takes an optimizer class, and gives one with the options of both."""
+
+from .accumulated import Accumulated
+from .averaged import Averaged
+from .by_name import ByName
+from .cautious import Cautious
+from .lookahead import Lookahead
+from .sam import SAM
+from .wrapper import Wrapper
+
+__all__ = ["SAM", "Accumulated", "Averaged", "ByName", "Cautious", "Lookahead", "Wrapper"]

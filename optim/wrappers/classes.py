@@ -1,0 +1,90 @@
+"""Make the class that `Lookahead(TAdam)` stands for."""
+
+import copyreg
+import functools
+import inspect
+from abc import ABCMeta
+from collections.abc import Mapping
+from typing import Any
+
+from ..base import VOptimizer
+from ..core import declared
+
+# A rule within a wrapper has its own say in these. The other shared options are the wrapper's.
+OWN_SHARED_OPTIONS = ("learning_rate", "weight_decay", "decay_biases")
+
+
+class Wrapping(ABCMeta):
+    """Calling a wrapper that has no rule yet gives a class. Calling that gives an optimizer."""
+
+    def __call__(cls: Any, given: Any, /, **options: Any) -> Any:
+        if cls.rules:
+            return super().__call__(given, **options)
+        if options:
+            raise TypeError(f"options go in the second call: {cls.__name__}(TAdam)(net, **options)")
+        rules = {pattern: _rule(cls, each) for pattern, each in cls.rules_from(given).items()}
+        return _wrapped(cls, tuple(rules.items()), tuple(cls.rules_from(given).items()))
+
+
+def _rule(wrapper: type, given: Any) -> type[VOptimizer]:
+    cls = given.func if isinstance(given, functools.partial) else given
+    is_whole = isinstance(cls, type) and not inspect.isabstract(cls) and getattr(cls, "rules", True)
+    if not (is_whole and issubclass(cls, VOptimizer)):
+        name = wrapper.__name__
+        raise TypeError(f"{name} takes an optimizer class, as in {name}(TAdam)(net), not {given!r}")
+    if cls is given:
+        return cls
+    cls.checked_options(given.keywords)  # They become the defaults of a subclass.
+    return type(cls)(cls.__name__, (cls,), dict(given.keywords))
+
+
+@functools.cache
+def _wrapped(wrapper: Any, rules: Any, given: Any) -> type:
+    kinds, defaults = _options_of(dict(rules))
+    own = declared(wrapper).keys() - declared(VOptimizer).keys()
+    titles = [
+        cls.__name__ if pattern == "*" else f"{pattern}: {cls.__name__}" for pattern, cls in rules
+    ]
+    title = f"{wrapper.__name__}({', '.join(titles)})"
+    for name in kinds.keys() - declared(VOptimizer).keys():
+        if name in own or hasattr(wrapper, name):
+            raise TypeError(
+                f"{title}: {wrapper.__name__} and the rule within both use the name {name!r}, so "
+                "that option would be ambiguous. Rename it in one of them."
+            )
+    body = {
+        "__module__": wrapper.__module__,
+        "__doc__": wrapper.__doc__,
+        "__annotations__": kinds,
+        "rules": dict(rules),
+        "made_from": (wrapper, dict(given)),
+    }
+    return type(wrapper)(title, (wrapper,), body | defaults)
+
+
+def _options_of(rules: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The kinds and defaults of all the rules' options. None stands for defaults that differ."""
+    kinds, defaults = {}, {}
+    for cls in rules.values():
+        for name, kind in declared(cls).items():
+            kinds[name] = kind if kinds.get(name, kind) == kind else Any
+            if hasattr(cls, name):
+                defaults.setdefault(name, []).append(getattr(cls, name))
+    for name, (first, *others) in list(defaults.items()):
+        differ = name != "learning_rate" and any(other != first for other in others)
+        if differ and name in declared(VOptimizer) and name not in OWN_SHARED_OPTIONS:
+            raise TypeError(
+                f"{name} applies to all the rules together, so they cannot differ in it"
+            )
+        kinds[name], defaults[name] = (Any, None) if differ else (kinds[name], first)
+    return kinds, defaults
+
+
+def _reduce(cls: Any) -> Any:
+    if "made_from" not in vars(cls):
+        return cls.__qualname__
+    wrapper, given = cls.made_from
+    return wrapper, (given if wrapper.takes_many else given["*"],)
+
+
+copyreg.pickle(Wrapping, _reduce)

@@ -1,0 +1,31 @@
+"""SAM: step along the gradient at the worst point nearby, and so towards flat minima."""
+
+from ..core import NonNegative, Parameter, add_scaled, total_norm
+from .wrapper import Wrapper
+
+
+class SAM(Wrapper):
+    """The rule steps from w along the gradient at w + `radius`·g/‖g‖, with ‖g‖ over all arrays.
+
+    A step takes two gradients of one batch, so it needs a closure. Foret et al., arXiv:2010.01412.
+
+    >>> import numpy as np
+    >>> from voptim.optim import TSGD
+    >>> w = np.array([2.0])
+    >>> optimizer = SAM(TSGD)({"w": w}, learning_rate=0.1, radius=1.0)
+    >>> optimizer.Step(closure=lambda: (w @ w / 2, {"w": w}))
+    >>> w  # 2 − 0.1·3
+    array([1.7])
+    """
+
+    radius: NonNegative = 0.05
+
+    def before_step(self, parameters: list[Parameter]) -> None:
+        size = total_norm([each.gradient for each in parameters])
+        reach = min(self.radius / size, 1e30) if size else 0.0  # Within float32's range.
+        homes = [each.array.copy() for each in parameters]
+        for each in parameters:
+            add_scaled(each.array, each.gradient, 1.0, reach)
+        _, gradients = self.evaluate()
+        for each, home in zip(parameters, homes, strict=True):
+            each.array[...], each.gradient = home, gradients[each.name]
