@@ -1,5 +1,6 @@
 """Minimize a function with any optimizer, alone or as a method for SciPy."""
 
-from .descent import minimize, scipy_method
+from .descent import minimize
+from .for_scipy import scipy_method
 
 __all__ = ["minimize", "scipy_method"]

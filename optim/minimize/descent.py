@@ -1,4 +1,4 @@
-"""Minimize a function with any optimizer, alone or as a method for SciPy."""
+"""Minimize a function with any optimizer."""
 
 import contextlib
 import inspect
@@ -11,7 +11,7 @@ import numpy as np
 from ..base import VOptimizer
 from ..core import NonNegative, Whole, checked, matching, tell, to_plain
 from ..rules.adam import TAdam
-from .problem import Arrays, Problem
+from .objective import Arrays, Objective, WithinBounds
 
 CONVERGED, EXHAUSTED, DIVERGED, STOPPED = 0, 1, 3, 99  # As SciPy's BFGS numbers them.
 _MESSAGES = {
@@ -59,83 +59,92 @@ def minimize(
     tol, maxiter = checked("tol", NonNegative, tol), checked("maxiter", Whole, maxiter)
     if not (isinstance(optimizer, type) and issubclass(optimizer, VOptimizer)):
         raise TypeError(f"optimizer must be a class such as TAdam, not {optimizer!r}")
-    problem = Problem(fun, x0, jac, args, bounds)
-    descent = _Descent(problem, optimizer(problem.x, **options), tol)
-    if not math.isfinite(value := problem.value(problem.x)):
+    objective = Objective(fun, x0, jac, args, bounds)
+    descent = _Descent(objective, optimizer(objective.x, **options), tol)
+    if not math.isfinite(value := objective.value(objective.x)):
         raise ValueError(f"fun is {value} at x0")
     if check_gradient:
-        problem.check_gradient()
+        objective.check_gradient()
 
     status = descent.run(maxiter, callback)
     with descent.at_answer():
         result = descent.progress()
-        result["jac"] = problem.copied(problem.gradients(problem.x))
+        result["jac"] = objective.copied(objective.gradients(objective.x))
     status = status if math.isfinite(result.fun) else DIVERGED
-    result.update(nfev=problem.nfev, njev=problem.njev)
+    result.update(nfev=objective.nfev, njev=objective.njev)
     return Result(result, success=status == CONVERGED, status=status, message=_MESSAGES[status])
 
 
-def scipy_method(optimizer: type[VOptimizer] = TAdam, **options: Any) -> Callable[..., Any]:
-    """A `method` for `scipy.optimize.minimize`. Its `options` and these are those of `minimize`."""
-
-    def method(fun: Any, x0: Any, *, hess: Any, hessp: Any, constraints: Any, **given: Any) -> Any:
-        from scipy.optimize import OptimizeResult
-
-        if constraints or hess is not None or hessp is not None:
-            raise ValueError(f"{optimizer.__name__} can use bounds, but no constraints or Hessian")
-        given = {name: value for name, value in given.items() if value is not None}
-        return OptimizeResult(minimize(fun, x0, optimizer, **options | given))
-
-    return method
-
-
 class _Descent:
-    def __init__(self, problem: Problem, optimizer: VOptimizer, tol: float) -> None:
-        self.problem, self.optimizer, self.tol = problem, optimizer, tol
-        frozen = matching(optimizer.frozen, problem.x)
+    def __init__(self, objective: Objective, optimizer: VOptimizer, tol: float) -> None:
+        self.objective, self.optimizer, self.tol = objective, optimizer, tol
+        frozen = matching(optimizer.frozen, objective.x)
         # The steepest element of each array when last sought. While it is steep, no other matters.
-        self.steepest = {n: 0 for n, array in problem.x.items() if n not in frozen and array.size}
+        self.steepest = {n: 0 for n, array in objective.x.items() if n not in frozen and array.size}
         # Evaluation weights come from state that knows nothing of bounds.
         has_own = type(optimizer).evaluation_weights is not VOptimizer.evaluation_weights
-        self.averages = has_own and not problem.bounds
+        self.uses_loss = optimizer.uses_loss
+        self.averages = has_own and not objective.bounds
 
     def run(self, maxiter: int, callback: Callable[..., Any] | None) -> int:
-        problem, optimizer = self.problem, self.optimizer
-        wants_result = callback is not None and _takes_result(callback)
+        objective, optimizer = self.objective, self.optimizer
+        wants_result = callback is not None and takes_result(callback)
         watches_loss = to_plain(optimizer.schedule) != to_plain(optimizer.schedule, progress=False)
         while True:
-            gradients = problem.gradients(problem.x)
+            gradients = objective.gradients(objective.x)
+            known = objective.value_with_gradients
             if self.is_flat(gradients):
                 if not self.averages:
                     return CONVERGED
                 # Copies, as jac may write to the same arrays again.
                 gradients = {name: array.copy() for name, array in gradients.items()}
                 with self.at_answer():
-                    if self.is_flat(problem.gradients(problem.x)):
+                    if self.is_flat(objective.gradients(objective.x)):
                         return CONVERGED
             if optimizer.global_step == maxiter:
                 return EXHAUSTED
             try:
-                optimizer.Step(gradients)
+                self.step(gradients, known)
             except FloatingPointError:
                 return DIVERGED
-            problem.project()
+            objective.project()
             if watches_loss:
-                tell(optimizer.schedule, optimizer.global_step, problem.value(problem.x))
-            if callback is not None:
-                with self.at_answer():
-                    try:
-                        if wants_result:
-                            callback(intermediate_result=self.progress())
-                        else:
-                            callback(problem.copied(problem.x))
-                    except StopIteration:
-                        return STOPPED
+                tell(optimizer.schedule, optimizer.global_step, objective.value(objective.x))
+            if callback is not None and self.is_stopped_by(callback, wants_result):
+                return STOPPED
+
+    def is_stopped_by(self, callback: Callable[..., Any], wants_result: bool) -> bool:
+        with self.at_answer():
+            try:
+                if wants_result:
+                    callback(intermediate_result=self.progress())
+                else:
+                    callback(self.objective.copied(self.objective.x))
+            except StopIteration:
+                return True
+        return False
+
+    def step(self, gradients: Arrays, known: Any) -> None:
+        """`fun` is called only for a rule that reads the loss, or evaluates again."""
+        objective, optimizer = self.objective, self.optimizer
+        loss = objective.value(objective.x, known) if self.uses_loss else None
+        closure = self.evaluate
+        if objective.bounds and optimizer.uses_closure:
+            closure = WithinBounds(objective, gradients)
+            gradients = closure.free_part(gradients)
+        optimizer.Step(gradients, loss=loss, closure=closure)
+
+    def evaluate(self) -> tuple[float, Arrays]:
+        return self.objective.value_and_gradients(self.objective.x)
 
     def is_flat(self, gradients: Arrays) -> bool:
         """Whether the gradient, cut short where a step along it meets a bound, is within `tol`."""
         for name, index in self.steepest.items():
-            x, slopes, bounds = self.problem.x[name], gradients[name], self.problem.bounds.get(name)
+            x, slopes, bounds = (
+                self.objective.x[name],
+                gradients[name],
+                self.objective.bounds.get(name),
+            )
             slope = slopes.item(index)
             if bounds:
                 lower, upper = (side.item(index if side.size > 1 else 0) for side in bounds)
@@ -157,11 +166,11 @@ class _Descent:
         self.optimizer.use_training_weights()
 
     def progress(self) -> Result:
-        problem, steps = self.problem, self.optimizer.global_step
-        return Result(x=problem.copied(problem.x), fun=problem.value(problem.x), nit=steps)
+        objective, steps = self.objective, self.optimizer.global_step
+        return Result(x=objective.copied(objective.x), fun=objective.value(objective.x), nit=steps)
 
 
-def _takes_result(callback: Callable[..., Any]) -> bool:
+def takes_result(callback: Callable[..., Any]) -> bool:
     with contextlib.suppress(ValueError):  # Some built-in functions have no signature.
         return set(inspect.signature(callback).parameters) == {"intermediate_result"}
     return False

@@ -200,6 +200,68 @@ def test_constraints_are_refused():
         optimize.minimize(bowl, [0, 0, 0], jac=slope, method=scipy_method(), constraints=constraint)
 
 
+def test_scipys_usual_options_work_as_for_its_own_methods(capsys):
+    method = scipy_method(TSGD, learning_rate=0.5)
+    options = {"disp": True, "gtol": 1e-3, "return_all": True, "c1": 0.1}
+    with pytest.warns(optimize.OptimizeWarning, match="Unknown solver options: c1"):
+        result = optimize.minimize(bowl, [0, 0, 0], jac=slope, method=method, options=options)
+    np.testing.assert_allclose(result.allvecs, [TARGET * (1 - 0.5**n) for n in range(13)])
+    assert "Iterations: 12" in capsys.readouterr().out
+    with pytest.raises(TypeError, match="Did you mean 'momentum'"):
+        optimize.minimize(bowl, [0, 0, 0], jac=slope, method=scipy_method(TSGD, momentun=0.5))
+
+
+class TLossOverSlope(TSGD):
+    """On the bowl, Polyak's step is half the gradient."""
+
+    def UpdateWeights(self, weights, gradients, state):
+        weights -= self.loss / np.sum(gradients**2) * gradients
+
+    UpdateBiases = UpdateWeights
+
+
+class TExtragradient(TSGD):
+    def UpdateWeights(self, weights, gradients, state):
+        start = weights.copy()
+        weights -= self.rate * gradients
+        weights[...] = start - self.rate * self.evaluate()[1][self.parameter.name]
+
+    UpdateBiases = UpdateWeights
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize(
+    ("rule", "shrink", "values", "gradients"),
+    [(TSGD, 0.5, 0, 4), (TLossOverSlope, 0.5, 4, 4), (TExtragradient, 0.75, 4, 8)],
+)
+def test_a_rule_gets_the_evaluations_it_asks_for(together, rule, shrink, values, gradients):
+    calls = []
+
+    def fun(x):
+        calls.append("fun")
+        return (bowl(x), slope(x)) if together else bowl(x)
+
+    jac = together or (lambda x: calls.append("jac") or slope(x))
+    result = minimize(fun, [0, 0, 0], rule, jac=jac, learning_rate=0.5, maxiter=4)
+    np.testing.assert_allclose(result.x, TARGET * (1 - shrink**4))
+    # Beside the steps: `fun` at the start and the end, and `jac` to test the end and report it.
+    assert result.nfev == calls.count("fun") == 2 + (gradients + 2 if together else values)
+    assert result.njev == gradients + 2
+    assert calls.count("jac") == (0 if together else result.njev)
+
+
+def test_second_evaluations_stay_within_the_bounds():
+    def inside(x):
+        assert (x >= 0).all()
+        return bowl(x), slope(x)
+
+    result = minimize(
+        inside, [2, 2, 2], TExtragradient, jac=True, bounds=(0, None), learning_rate=0.6
+    )
+    assert result.success
+    np.testing.assert_allclose(result.x, [1, 0, 3], atol=1e-4)
+
+
 def test_the_export_is_the_function_and_is_light():
     script = """
 import sys, voptim.optim as optim

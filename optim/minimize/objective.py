@@ -10,7 +10,7 @@ from ..core import unknown
 Arrays = dict[str, np.ndarray]
 
 
-class Problem:
+class Objective:
     """`x` is a copy of the start, to be changed in place. A lone array is named "x"."""
 
     def __init__(self, fun: Callable[..., Any], x0: Any, jac: Any, args: Any, bounds: Any) -> None:
@@ -23,6 +23,8 @@ class Problem:
         self.is_named = isinstance(x0, Mapping)
         self.x = {name: _start(name, value) for name, value in self._by_name(x0).items()}
         self.nfev = self.njev = 0
+        self.value_with_gradients: Any = None
+        """What `fun` gave with the latest gradients, if it gives both."""
         if not isinstance(bounds, Mapping):
             bounds = {} if bounds is None else dict.fromkeys(self.x, bounds)
         for name in bounds.keys() - self.x.keys():
@@ -40,17 +42,24 @@ class Problem:
     def copied(self, arrays: Arrays) -> Any:
         return self.as_given({name: np.array(array) for name, array in arrays.items()})
 
-    def value(self, x: Arrays) -> float:
+    def value(self, x: Arrays, known: Any = None) -> float:
+        if known is not None:
+            return _number(known)
         self.nfev += 1
-        value = np.asarray(self._both(x)[0] if self.jac is True else self._call(self.fun, x))
-        if value.size != 1 or value.dtype.kind not in "fiu":
-            raise ValueError(f"fun must return one real number, not {value.dtype}{[*value.shape]}")
-        return float(value.item())
+        return _number(self._both(x)[0] if self.jac is True else self._call(self.fun, x))
+
+    def value_and_gradients(self, x: Arrays) -> tuple[float, Arrays]:
+        gradients = self.gradients(x)
+        return self.value(x, self.value_with_gradients), gradients
 
     def gradients(self, x: Arrays) -> Arrays:
-        self.nfev += self.jac is True
         self.njev += 1
-        given = self._by_name(self._both(x)[1] if self.jac is True else self._call(self.jac, x))
+        if self.jac is True:
+            self.nfev += 1
+            self.value_with_gradients, given = self._both(x)
+        else:
+            given = self._call(self.jac, x)
+        given = self._by_name(given)
         if self.is_named and not (isinstance(given, Mapping) and given.keys() == x.keys()):
             raise ValueError(f"the gradient must be a dict with the names of x0: {list(x)}")
         gradients = {}
@@ -97,6 +106,37 @@ class Problem:
                     f"the gradient of {name!r} does not match fun: a small step from x0 changes "
                     f"fun by {measured:.6g}, and the gradient predicts {terms.sum():.6g}"
                 )
+
+
+class WithinBounds:
+    """One step's closure, for a rule that may try points outside the bounds, where `fun` may end.
+
+    It evaluates at the nearest point inside. Elements that the gradient presses against a bound
+    stay there, with a gradient of 0, so that a line search sees only the way that is open.
+    """
+
+    def __init__(self, objective: Objective, gradients: Arrays) -> None:
+        self.objective, self.held, self.limits = objective, {}, {}
+        for name, (lower, upper) in objective.bounds.items():
+            x, slopes = objective.x[name], gradients[name]
+            held = self.held[name] = (x <= lower) & (slopes > 0) | (x >= upper) & (slopes < 0)
+            self.limits[name] = np.where(held, x, lower), np.where(held, x, upper)
+
+    def __call__(self) -> tuple[float, Arrays]:
+        x = self.objective.x
+        inside = {name: np.asarray(x[name].clip(*sides)) for name, sides in self.limits.items()}
+        value, gradients = self.objective.value_and_gradients(x | inside)
+        return value, self.free_part(gradients)
+
+    def free_part(self, gradients: Arrays) -> Arrays:
+        return gradients | {n: np.where(held, 0, gradients[n]) for n, held in self.held.items()}
+
+
+def _number(given: Any) -> float:
+    value = np.asarray(given)
+    if value.size != 1 or value.dtype.kind not in "fiu":
+        raise ValueError(f"fun must return one real number, not {value.dtype}{[*value.shape]}")
+    return float(value.item())
 
 
 def _start(name: str, value: Any) -> np.ndarray:
