@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..data import split_indices
-from ..nets import DeepNet, train
-from ..nets.inputs import as_weights
-from ..optim import TAdam
+from ..nets import DeepNet, as_weights, train
+from ..optim import TAdam, VOptimizer
 from .user_code import resolve_optimizer
 
 try:
@@ -22,6 +21,7 @@ except ImportError as error:
     ) from error
 
 _DTYPES = [np.float64, np.float32]  # Any other becomes the first.
+_Rows = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # x, y and any weights.
 
 
 class _DenseEstimator(BaseEstimator):
@@ -54,8 +54,9 @@ class _DenseEstimator(BaseEstimator):
 
     def _train(self, x: Any, y: np.ndarray, weights: Any, outputs: int, loss: str) -> Self:
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        widths = [x.shape[1], *np.atleast_1d(self.hidden_layer_sizes), outputs]
         net = DeepNet(
-            [x.shape[1], *np.atleast_1d(self.hidden_layer_sizes), outputs],
+            widths,
             self.activation,
             loss,
             seed=seed,
@@ -63,33 +64,45 @@ class _DenseEstimator(BaseEstimator):
             init="glorot",
             dropout=self.dropout,
         )
-        chosen = resolve_optimizer(self.optimizer)
-        options = {**chosen.options, **(self.optimizer_options or {})}
-        if self.learning_rate is not None:
-            options["learning_rate"] = self.learning_rate
-        validation = None
+        rows, validation = (x, y, weights), None
         if self.patience is not None:
-            if not self.validation_fraction:
-                raise ValueError("patience needs a validation_fraction above 0")
-            kept, held_out = split_indices(
-                y, self.validation_fraction, seed=seed, stratify=loss == "softmax"
-            )
-            weights = None if weights is None else as_weights(weights, len(x))[kept]
-            x, y, validation = x[kept], y[kept], (x[held_out], y[held_out])
+            rows, validation = self._split(x, y, weights, seed, stratify=loss == "softmax")
         self.history_ = train(
             net,
-            chosen.cls(net, **options),
-            x,
-            y,
+            self._optimizer_for(net, seed),
+            *rows[:2],
+            sample_weights=rows[2],
+            validation=validation,
             epochs=self.epochs,
             batch_size=self.batch_size,
             seed=seed,
-            sample_weights=weights,
-            validation=validation,
             patience=self.patience,
         )
         self.net_ = net
         return self
+
+    def _optimizer_for(self, net: DeepNet, seed: int) -> VOptimizer:
+        spec = resolve_optimizer(self.optimizer)
+        options = {**spec.options, **(self.optimizer_options or {})}
+        if self.learning_rate is not None:
+            options["learning_rate"] = self.learning_rate
+        optimizer = spec.cls(net, **options)
+        optimizer.reseed(seed)
+        return optimizer
+
+    def _split(self, x: Any, y: np.ndarray, weights: Any, seed: int, stratify: bool) -> list[_Rows]:
+        """The rows to train on and those to validate on. A row of weight 0 is in neither."""
+        if not self.validation_fraction:
+            raise ValueError("patience needs a validation_fraction above 0")
+        weights = None if weights is None else as_weights(weights, len(x))
+        used = np.arange(len(x)) if weights is None else np.flatnonzero(weights)
+        if not used.size:
+            raise ValueError("the weights are all zero")
+        parts = split_indices(y[used], self.validation_fraction, seed=seed, stratify=stratify)
+        return [
+            (x[rows], y[rows], None if weights is None else weights[rows])
+            for rows in (used[part] for part in parts)
+        ]
 
     def _rows(self, x: Any) -> Any:
         check_is_fitted(self, "net_")

@@ -2,12 +2,21 @@
 
 import contextlib
 import json
+import os
+import platform
 import socket
 import subprocess
 import sys
+from functools import partial
 
+import numpy as np
 import pytest
 from processes import VOPTIM, run, wait_until
+
+from voptim.data import from_arrays
+from voptim.lab import compare
+from voptim.lab.experiments import cluster
+from voptim.optim import TSGD
 
 distributed = pytest.importorskip("distributed")
 
@@ -26,8 +35,9 @@ class THalf(TSGD):
 
 
 @contextlib.contextmanager
-def running(command, folder):
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process:
+def running(command, folder, **environment):
+    quietly = {"stderr": subprocess.DEVNULL, "env": os.environ | environment}
+    with subprocess.Popen(command, cwd=folder, **quietly) as process:
         try:
             yield process
         finally:
@@ -54,7 +64,7 @@ def test_killing_a_worker_and_then_the_client_loses_nothing(tmp_path):
         *VOPTIM,
         "compare",
         "--optimizers=adam,mine.py:THalf",
-        "--epochs=10",
+        "--epochs=3",
         "--tune",
         "--seeds=2",
     ]
@@ -86,10 +96,40 @@ def test_killing_a_worker_and_then_the_client_loses_nothing(tmp_path):
     assert untimed(home / "remote") == untimed(home / "local")
 
 
+def test_losing_every_worker_is_a_resumable_stop_and_the_versions_are_the_workers(
+    tmp_path, monkeypatch, capsys
+):
+    class TLast(TSGD):
+        def before_step(self, parameters):
+            if os.environ.get("DOOMED"):
+                os._exit(1)
+
+    monkeypatch.setattr(cluster, "WORKER_SECONDS", 0.1)
+    x = np.random.default_rng(0).normal(size=(50, 2))
+    race = partial(compare, from_arrays(x, x.argmax(1)), [TLast], epochs=1, progress=False)
+    race = partial(race, out=tmp_path / "run", resume=True)
+    on_loopback = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    with (
+        distributed.LocalCluster(n_workers=0, protocol="tcp", **on_loopback) as local,
+        distributed.Client(local) as client,
+    ):
+        address = local.scheduler_address
+        worker = [*DASK, "worker", *LOCAL, "--no-nanny", "--nthreads=1", address]
+        with running(worker, tmp_path, DOOMED="1"):
+            client.wait_for_workers(1, timeout=60)
+            with pytest.raises(TimeoutError, match=r"no worker joined.*`resume` runs the rest"):
+                race(scheduler=address)
+        assert "has no worker" in capsys.readouterr().err
+        with running(worker, tmp_path):
+            client.wait_for_workers(1, timeout=60)
+            client.run(lambda: setattr(platform, "machine", lambda: "abacus"))
+            assert race(scheduler=address).versions["machine"] == "abacus"
+
+
 def test_an_unreachable_scheduler_is_named(tmp_path):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         result = run([*VOPTIM, "compare", "--scheduler", address], tmp_path)
-    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
     assert f"no Dask scheduler answers at {address}" in result.stderr

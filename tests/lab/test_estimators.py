@@ -75,6 +75,24 @@ def test_patience_stops_a_net_that_is_learning_noise(cls):
     assert len(model.history_["validation_loss"]) == model.history_.best_epoch + 3
 
 
+@pytest.mark.parametrize("cls", [DenseClassifier, DenseRegressor])
+@pytest.mark.parametrize("patience", [None, 5])
+def test_rows_of_weight_0_count_as_removed(cls, patience):
+    x, good = np.random.default_rng(0).normal(size=(200, 6)), np.arange(200) % 2 == 0
+    y = np.where(good, x[:, 0] > 0, x[:, 0] < 0).astype(int)
+    model = functools.partial(cls, patience=patience, epochs=30, batch_size=32, random_state=0)
+    weighted, removed = model().fit(x, y, 1.0 * good), model().fit(x[good], y[good])
+    assert weighted.history_.best_epoch == removed.history_.best_epoch
+    np.testing.assert_allclose(weighted.net_.forward(x), removed.net_.forward(x), atol=1e-9)
+
+
+def test_held_out_rows_are_weighted():
+    x, y = np.zeros((200, 1)), np.arange(200) % 2
+    model = DenseRegressor((), optimizer=TStill, patience=1, random_state=0)
+    model.fit(x, y, np.where(y, 1e-9, 1))  # It predicts 0, which is wrong only on the light rows.
+    assert model.history_["validation_loss"][0] < 1e-6
+
+
 def test_a_missing_scikit_learn_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.base", None)
     monkeypatch.delitem(sys.modules, "voptim.lab.estimators")
