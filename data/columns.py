@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -42,7 +43,7 @@ class Column:
     def is_text(self) -> bool:
         return self.kind in TEXT_KINDS
 
-    @property
+    @cached_property
     def empty(self) -> np.ndarray:
         if self.is_text:
             return self.values == EMPTY

@@ -12,15 +12,14 @@ from pathlib import Path
 
 import chardet
 import clevercsv
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 
 from ..columns import Layout
 from ..errors import DataError, counted
 from ..files import COMPRESSIONS, ReaderOptions, check_size, reading
 from .raw import SAMPLE_ROWS, RawTable, Row, columns_of, filled, find_header
+from .regular import read_regular
 from .spelling import NO_VALUE, could_be_number, decimal_mark
 
 HEAD_BYTES = 2**17
@@ -82,7 +81,7 @@ def open_delimited(path: Path, options: ReaderOptions, usual: Layout) -> RawTabl
     estimate = size * max(head.count(b"\n"), head.count(b"\r"), 1) // len(head)
     # Where the sample leaves the mark open, a later 1.234 or 1,234 must be looked at as text.
     number = pa.int64() if semicolons and not decimal else pa.float64()
-    read = partial(_read, file, names, sample, decimal or ".", number)
+    read = partial(_read, file, names, sample, decimal or ".", number, estimate)
     return RawTable(str(path), "line", names, sample, estimate, read, layout, notes, semicolons)
 
 
@@ -111,7 +110,7 @@ def _encoding(path: Path, head: bytes, usual: Layout, notes: list[str]) -> str:
 
 def _separator(text: str, usual: Layout) -> str:
     candidates = [",", ";", "\t", "|", " ", usual.separator or ","]
-    dialect = clevercsv.Sniffer().sniff(text, delimiters=candidates)
+    dialect = clevercsv.Sniffer().sniff(text.replace("\0", ""), delimiters=candidates)
     return (dialect and dialect.delimiter) or ","
 
 
@@ -132,6 +131,7 @@ def _read(
     sample: list[Row],
     decimal: str,
     number: pa.DataType,
+    estimate: int,
     text: Collection[int],
     rows: int | None,
 ) -> pd.DataFrame:
@@ -141,9 +141,8 @@ def _read(
     ]
     with reading(file.path, "CSV"):
         if file.separator != " " and len(types) == len(names):
-            with suppress(pa.ArrowInvalid, UnicodeError):
-                if (cells := _read_regular(file, sample[0][0], types, decimal, rows)) is not None:
-                    return cells
+            with suppress(ValueError):  # The slower way reads such a file, or names its fault.
+                return _read_regular(file, sample[0][0], types, decimal, estimate, rows)
         return _read_row_by_row(file, sample[0][0], names, rows)
 
 
@@ -155,46 +154,29 @@ def _are_numbers(cells: Collection[str], decimal: str) -> bool:
 
 
 def _read_regular(
-    file: _TextFile, first: int, types: list[pa.DataType], decimal: str, rows: int | None
-) -> pd.DataFrame | None:
-    """The fast way, for a file with one row on each line and nothing odd among its numbers."""
-    names = [str(position) for position in range(len(types))]
-    block = max(2**21, 2**12 * len(names))
-    options = (
-        pa.csv.ReadOptions(
-            skip_rows=first - 1, column_names=names, encoding=file.encoding, block_size=block
-        ),
-        pa.csv.ParseOptions(delimiter=file.separator, ignore_empty_lines=False),
-        pa.csv.ConvertOptions(
-            column_types=dict(zip(names, types, strict=True)),
-            null_values=NO_VALUE,
-            decimal_point=decimal,
-        ),
-    )
-    with pa.input_stream(file.path, _compression(file.path)) as stream:
-        if rows:
-            blocks = pa.csv.open_csv(stream, *options)
-            batches = [next(blocks)]
-            batches += islice(blocks, rows // len(batches[0]))
-            table = pa.Table.from_batches(batches)
-        else:
-            table = pa.csv.read_csv(stream, *options)
-    cells = table.to_pandas(split_blocks=True, self_destruct=True)
-    cells = cells.set_axis(range(len(names)), axis=1).set_axis(range(first, first + len(cells)))
-    empty = np.ones(len(cells), bool)
+    file: _TextFile,
+    first: int,
+    types: list[pa.DataType],
+    decimal: str,
+    estimate: int,
+    rows: int | None,
+) -> pd.DataFrame:
+    stream = pa.input_stream(file.path, _compression(file.path))
+    with io.BufferedReader(pa.transcoding_input_stream(stream, file.encoding, "utf-8")) as content:
+        if any(b"\r" in content.readline().rstrip(b"\n")[:-1] for _ in range(first - 1)):
+            raise ValueError("lines end in a lone carriage return")
+        cells = read_regular(content, file.separator, decimal, types, estimate, rows)
+    cells.index += first
+    empty = cells.index
     for position, kind in enumerate(types):
-        column = cells[position]
-        if kind == pa.string() and column.str.contains('[\r\n]|^ +"').any():
-            return None
-        if empty.any():
-            empty &= column.str.strip() == "" if kind == pa.string() else column.isna()
-    if not empty.any():
+        column = cells[position][empty] if len(empty) < len(cells) else cells[position]
+        empty = empty[column.str.strip() == "" if kind == pa.string() else column.isna()]
+    if not len(empty):
         return cells
     # ",," is no row, but "NA,NA," is one.
-    lines = zip(empty, islice(file.lines(), first - 1, None), strict=False)
-    return cells[
-        [not maybe or bool(line.strip(f'{file.separator}" \t\n')) for maybe, line in lines]
-    ]
+    lines, suspects = enumerate(islice(file.lines(), empty[-1]), start=1), set(empty)
+    marks = f'{file.separator}" \t\n'
+    return cells.drop([n for n, line in lines if n in suspects and not line.strip(marks)])
 
 
 def _read_row_by_row(

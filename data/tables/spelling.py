@@ -66,7 +66,7 @@ def as_numbers(texts: pd.Series, mark: str) -> np.ndarray:
 
 def decimal_mark(cells: Iterable[Any]) -> str | None:
     """The mark that these cells prove, as 12,5 proves a comma, if they prove just one."""
-    texts = as_texts(np.array([cell for cell in cells if isinstance(cell, str)], object))
+    texts = as_texts(pd.Series([cell for cell in cells if isinstance(cell, str)], dtype="string"))
     point, comma = (~np.isnan(as_numbers(texts, mark)) for mark in ".,")
     # 10.100.100.200 is more likely an address than a sign of decimal commas.
     proofs = {".": point & ~comma, ",": comma & ~point & texts.str.contains(",").to_numpy(bool)}

@@ -30,9 +30,8 @@ def open_parquet(path: Path, decimal: str | None) -> RawTable:
         with reading(path, "Parquet"), pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
             table = next(file.iter_batches(rows, columns=names)) if rows else file.read(names)
             table.validate(full=True)
-            return _numbered(
-                table.to_pandas(ignore_metadata=True, split_blocks=True, self_destruct=True)
-            )
+            frame = table.to_pandas(ignore_metadata=True, split_blocks=True, self_destruct=True)
+            return _numbered(frame)
 
     return _raw_table(str(path), names, length, read, decimal)
 

@@ -2,6 +2,7 @@ import datetime as dt
 import gzip
 import re
 import types
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from voptim.data import DataError, Preprocessing, files, limits, load
-from voptim.data.tables import delimited, workbook
+from voptim.data.tables import delimited, regular, workbook
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -57,9 +58,10 @@ def assert_is_the_clean_table(path, **options):
 @pytest.fixture(params=["by Arrow", "row by row", "past the sample"])
 def any_route(request, monkeypatch):
     if request.param == "row by row":
-        monkeypatch.setattr(delimited, "_read_regular", lambda *_: None)
+        monkeypatch.setattr(delimited, "read_regular", Mock(side_effect=ValueError))
     if request.param == "past the sample":
         monkeypatch.setattr(delimited, "SAMPLE_ROWS", 8)
+        monkeypatch.setattr(regular, "BLOCK_BYTES", 20)
 
 
 AS_PEOPLE_SAVE = {
@@ -478,12 +480,17 @@ def test_a_table_longer_than_its_start_suggests(write, monkeypatch):
 
 
 @given(st.integers(0, len(CLEAN)), st.integers(0, 5), st.text(',;"\n\r\t \0.a1é', max_size=4))
-def test_a_mangled_file_loads_or_is_refused_in_words(tmp_path_factory, place, cut, insert):
+def test_a_mangled_file_gives_one_table_or_is_refused(tmp_path_factory, place, cut, insert):
     path = tmp_path_factory.mktemp("csv") / "mangled.csv"
     path.write_bytes((CLEAN[:place] + insert + CLEAN[place + cut :]).encode())
     try:
-        data = load(path)
+        with patch.object(regular, "BLOCK_BYTES", 200):
+            data = load(path)
     except DataError as error:
         assert "cannot be read as" not in str(error)
-    else:
-        assert np.isfinite(data.x_train).all() and len(data.x_train) + len(data.x_test) >= 28
+        return
+    assert np.isfinite(data.x_train).all() and len(data.x_train) + len(data.x_test) >= 28
+    if '"' not in insert:  # Row by row, a quote that is out of place is refused.
+        with patch.object(delimited, "read_regular", side_effect=ValueError):
+            slow = load(path)
+        assert (slow.fingerprint, slow.notes) == (data.fingerprint, data.notes)
