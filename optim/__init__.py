@@ -13,22 +13,27 @@ from .rules.adam import TAdam
 from .rules.adamax import TAdamax
 from .rules.adamw import TAdamW
 from .rules.ademamix import TAdEMAMix
+from .rules.klsoap import TKLSOAP
 from .rules.lamb import TLamb
 from .rules.lion import TLion
 from .rules.momentum import TMomentum
 from .rules.muon import TMuon
 from .rules.nadam import TNAdam
+from .rules.normuon import TNorMuon
 from .rules.prodigy import TProdigy
 from .rules.radam import TRAdam
 from .rules.rmsprop import TRMSProp
 from .rules.rprop import TRprop
 from .rules.schedule_free import TScheduleFreeAdamW
+from .rules.scion import TScion
 from .rules.sgd import TSGD
+from .rules.shampoo import TShampoo
 from .rules.soap import TSOAP
 from .wrappers import SAM, Accumulated, Averaged, ByName, Cautious, Lookahead, Wrapper
 
 __all__ = [
     "SAM",
+    "TKLSOAP",
     "TSGD",
     "TSOAP",
     "Accumulated",
@@ -56,11 +61,14 @@ __all__ = [
     "TMomentum",
     "TMuon",
     "TNAdam",
+    "TNorMuon",
     "TProdigy",
     "TRAdam",
     "TRMSProp",
     "TRprop",
     "TScheduleFreeAdamW",
+    "TScion",
+    "TShampoo",
     "VOptimizer",
     "Wrapper",
     "builtin_optimizers",

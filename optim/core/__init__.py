@@ -1,10 +1,13 @@
 """What `Step` is made of: options, parameters, gradients and the `state_dict`."""
 
-from . import closures, state_dict
+from . import closures, factored, matrices, state_dict
 from .arithmetic import add_scaled, dot, norm, scale
 from .closures import Closure
 from .configurable import Configurable
 from .gradients import LARGEST, checked_loss, conditioned, l2_penalty, total_norm
+from .householder import qr
+from .matrices import Layout
+from .newton_schulz import Coefficients, orthogonalise
 from .options import (
     Allowed,
     Count,
@@ -42,10 +45,12 @@ __all__ = [
     "AnySchedule",
     "Clock",
     "Closure",
+    "Coefficients",
     "Configurable",
     "Count",
     "Epsilon",
     "Fraction",
+    "Layout",
     "NonNegative",
     "Overrides",
     "Parameter",
@@ -67,11 +72,15 @@ __all__ = [
     "copy_into",
     "declared",
     "dot",
+    "factored",
     "is_pure",
     "l2_penalty",
     "matching",
+    "matrices",
     "norm",
     "of_net",
+    "orthogonalise",
+    "qr",
     "refuse_vanishing_epsilon",
     "require_same",
     "scale",

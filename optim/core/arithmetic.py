@@ -46,15 +46,3 @@ def norm(array: np.ndarray) -> float:
         return plain
     unit = peak(array)
     return unit and unit * math.sqrt(_squares_in_units(array, unit))
-
-
-def matrix_shape(array: np.ndarray) -> tuple[int, int]:
-    """The shape as a matrix: the last axis gives the columns, and all others the rows."""
-    return math.prod(array.shape[:-1]), array.shape[-1]
-
-
-def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """a @ b on the compiled loops' threads, the same to the bit on any number of them."""
-    from ..compiler import matmul  # Imports numba.
-
-    return matmul(a, b, np.empty((len(a), b.shape[1]), a.dtype)) if a.size and b.size else a @ b

@@ -1,40 +1,26 @@
 """Adafactor: a matrix keeps its second moment as one row and one column."""
 
 import math
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.arithmetic import add_scaled, norm, product
-from ..core.options import Count, Epsilon, NonNegative, Positive
-
-
-@fused
-def _fade(_: float, square: float, v: float, share: float, epsilon: float) -> Any:
-    v = (1 - share) * v + share * (square + epsilon)
-    return np.sqrt(v), v
-
-
-@fused
-def _divide(root: float, g: float, floor: float) -> float:
-    return g / max(root, floor)
-
-
-@fused
-def _unfactored(_: float, g: float, v: float, share: float, epsilon: float, floor: float) -> Any:
-    root, v = _fade(0.0, g * g, v, share, epsilon)
-    return _divide(root, g, floor), v
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import Count, Epsilon, NonNegative, Positive, State, add_scaled, factored, norm
 
 
 class TAdafactor(VOptimizer):
     """u = g/√v;  w ← w − min(α, 1/√t) · max(`min_scale`, RMS w) · u/max(1, RMS u/`max_rms`).
 
-    v averages g²+ε with β = 1 − t^−`decay_power`. If both of an array's last two axes are at least
-    `min_factored` long, only v's row means r and column means c are kept, and v = rc/mean(r).
+    v averages g²+ε with β = 1 − t^−`decay_power`. If an array's two `factored_axes` are at least
+    `min_factored` long, only v's means r and c along them are kept, and v = rc/mean(r). In a kernel
+    they are the inputs and outputs ("channels"), the last two in torch's layout ("window"), or the
+    "longest". The first two both mean the last two axes of an array that has no `output_axis`.
+
     Without `cap_rate`, α is not capped. With `epsilon=None` nothing is added to g², and as in
-    torch, the dtype's machine epsilon is a floor for mean(r) and for √v.
+    torch, the dtype's machine epsilon is a floor for mean(r) and for √v. `decay_placement` shrinks
+    w by αλ "before" RMS w is measured or "after", or shrinks it after by λ alone ("unscaled").
     Shazeer and Stern, arXiv:1804.04235.
 
     >>> w = np.full((2, 2), 2.0)
@@ -51,45 +37,83 @@ class TAdafactor(VOptimizer):
     max_rms: Positive = 1.0
     cap_rate: bool = True
     min_factored: Count = 1
+    factored_axes: Literal["channels", "window", "longest"] = "channels"
+    decay_placement: Literal["before", "after", "unscaled"] = "before"
 
     slots = ("v", "rows", "columns")
-    shaping_options = ("min_factored",)
+    shaping_options = ("min_factored", "factored_axes")
     presets = {
         "keras": {"learning_rate": 0.001},
-        "torch": {"epsilon": None},
-        "optax": {"cap_rate": False, "min_factored": 128},
+        "torch": {"epsilon": None, "factored_axes": "window", "decay_placement": "after"},
+        "optax": {
+            **{"cap_rate": False, "min_factored": 128},
+            **{"factored_axes": "longest", "decay_placement": "unscaled"},
+        },
     }
 
-    def initial_state(self, array: np.ndarray) -> dict[str, np.ndarray | None]:
-        if array.ndim < 2 or min(array.shape[-2:]) < self.min_factored:
-            return {"v": np.zeros(array.shape, array.dtype), "rows": None, "columns": None}
-        *stack, height, width = array.shape
-        rows, columns = (np.zeros((*stack, length), array.dtype) for length in (height, width))
-        return {"v": None, "rows": rows, "columns": columns}
-
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        limits, share = np.finfo(weights.dtype), self.global_step**-self.decay_power
-        epsilon, floor = self.epsilon or 0.0, float(limits.tiny if self.epsilon else limits.eps)
         if state.v is None:
-            u = _factored_root(gradients, state, share, epsilon, floor)
-            _divide(u, gradients, floor)
+            u = self._factored(gradients, state)
         else:
-            u = np.empty_like(state.v)
-            _unfactored(u, gradients, state.v, share, epsilon, floor)
-        root_size = math.sqrt(weights.size or 1)
-        rate = min(self.rate, self.global_step**-0.5) if self.cap_rate else self.rate
-        rate *= max(self.min_scale, norm(weights) / root_size)
-        add_scaled(weights, u, 1.0, -rate / max(1, norm(u) / root_size / self.max_rms))
+            self._unfactored(u := np.empty_like(state.v), gradients, state)
+        rate = min(self.rate, self.parameter.step**-0.5) if self.cap_rate else self.rate
+        rate *= max(self.min_scale, _rms(weights)) / max(1, _rms(u) / self.max_rms)
+        late_decay = {"before": 0, "after": self.rate, "unscaled": 1}[self.decay_placement]
+        add_scaled(weights, u, 1 - late_decay * self.parameter.weight_decay, -rate)
 
     UpdateBiases = UpdateWeights
 
+    def decay(self, weights: np.ndarray, weight_decay: float) -> None:
+        if self.decay_placement == "before":
+            super().decay(weights, weight_decay)
 
-def _factored_root(g: np.ndarray, state: State, share: float, epsilon: float, floor: float) -> Any:
-    """Update r and c, and return √v."""
-    height, width = g.shape[-2:]
-    rows, columns = np.empty_like(state.rows), np.empty_like(state.columns)
-    _fade(rows, np.vecdot(g, g) / width, state.rows, share, epsilon)
-    _fade(columns, np.einsum("...ij,...ij->...j", g, g) / height, state.columns, share, epsilon)
-    # Roots are multiplied, not squares, which would vanish for an idle row and column.
-    rows /= np.sqrt(np.maximum(state.rows.sum(axis=-1, keepdims=True) / height, floor))
-    return (product if g.ndim == 2 else np.matmul)(rows[..., None], columns[..., None, :])
+    @fused
+    def _unfactored(self, u: np.ndarray, g: np.ndarray, state: State) -> None:
+        share = self.parameter.step**-self.decay_power
+        state.v = (1 - share) * state.v + share * (g**2 + (self.epsilon or 0.0))
+        u[...] = g / np.maximum(np.sqrt(state.v), self._floor(g))
+
+    def _factored(self, gradients: np.ndarray, state: State) -> np.ndarray:
+        order = self._factored_last(gradients.shape)
+        g = np.ascontiguousarray(gradients.transpose(order))
+        share, epsilon = self.parameter.step**-self.decay_power, self.epsilon or 0.0
+        row_sums, column_sums = factored.square_sums(g)
+        _average(state.rows, row_sums, g.shape[-1], share, epsilon)
+        _average(state.columns, column_sums, g.shape[-2], share, epsilon)
+        u = factored.over_root(g, state.rows, state.columns, self._floor(g))
+        return u.transpose([order.index(axis) for axis in range(u.ndim)])
+
+    def _floor(self, g: np.ndarray) -> float:
+        limits = np.finfo(g.dtype)
+        return float(limits.tiny if self.epsilon else limits.eps)
+
+    def _factored_last(self, shape: tuple[int, ...]) -> list[int]:
+        """The axes, with the two to be factored at the end."""
+        axes, outputs = list(range(len(shape))), self.parameter.output_axis
+        if len(axes) < 3:
+            return axes
+        if self.factored_axes == "longest":
+            return sorted(axes, key=shape.__getitem__)
+        # torch has (outputs, inputs, *window), and JAX and Keras (*window, inputs, outputs).
+        if self.factored_axes == "channels" and outputs in (0, 1):
+            return axes[2:] + axes[:2]
+        if self.factored_axes == "window" and outputs in (-1, axes[-1]):
+            return [axes[-1], axes[-2], *axes[:-2]]
+        return axes
+
+    def initial_state(self, array: np.ndarray) -> dict[str, np.ndarray | None]:
+        shape = [array.shape[axis] for axis in self._factored_last(array.shape)]
+        if array.ndim < 2 or not array.size or min(shape[-2:]) < self.min_factored:
+            return {"v": np.zeros(array.shape, array.dtype), "rows": None, "columns": None}
+        *stack, height, width = shape
+        rows, columns = (np.zeros((*stack, length), array.dtype) for length in (height, width))
+        return {"v": None, "rows": rows, "columns": columns}
+
+
+@fused
+def _average(mean: float, total: float, count: float, share: float, epsilon: float) -> float:
+    return (1 - share) * mean + share * (total / count + epsilon)
+
+
+def _rms(array: np.ndarray) -> float:
+    return norm(array) / math.sqrt(array.size or 1)

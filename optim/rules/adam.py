@@ -1,7 +1,7 @@
 """Adam: momentum, scaled by a running root mean square, both corrected for their zero start."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -12,24 +12,6 @@ from ..core import (
     Fraction,
     State,
 )
-
-
-def moments(g: float, m: float, v: float, beta1: float, beta2: float) -> tuple[float, float]:
-    return beta1 * m + (1 - beta1) * g, beta2 * v + (1 - beta2) * g * g
-
-
-@fused
-def adam(
-    w: float, g: float, m: float, v: float, v_max: float, rate: float, t: float,
-    beta1: float, beta2: float, epsilon: float, inside: bool, corrected: bool, max_corrected: bool,
-) -> Any:  # fmt: skip
-    m, v = moments(g, m, v, beta1, beta2)
-    bias1, bias2 = 1 - beta1**t, 1 - beta2**t
-    growth = bias2 / (1 - beta2 ** (t - 1)) if max_corrected and t > 1 else 1.0
-    v_max = max(growth * v_max, v) if v_max else v  # Without AMSGrad, v_max reads as 0.
-    epsilon = epsilon * np.sqrt(bias2) if corrected else epsilon
-    root = np.sqrt(v_max + epsilon) if inside else np.sqrt(v_max) + epsilon
-    return w - rate * np.sqrt(bias2) / bias1 * m / root, m, v, v_max
 
 
 class TAdam(VOptimizer):

@@ -1,109 +1,141 @@
 """Muon: each weight matrix steps along its momentum, made nearly orthogonal."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.fusion import fused
-from ..core.arithmetic import add_scaled, matrix_shape, norm, product
-from ..core.options import Count, Epsilon, Fraction
-from .adam import adam
-from .nadam import look_ahead, nadam
-
-A, B, C = 3.4445, -4.7750, 2.0315
-
-
-@fused
-def _mix(_: float, g: float, m: float, mu: float, m_share: float, g_share: float) -> Any:
-    m = mu * m + g
-    return m_share * m + g_share * g, m
-
-
-@fused
-def _normalise(x: float, _: float, length: float, negligible: float) -> float:
-    x = x / length
-    return x * (abs(x) > negligible)  # Or the rows of idle units breed slow subnormal products.
-
-
-def orthogonalise(x: np.ndarray, iterations: int) -> np.ndarray:
-    """Take each singular value σ ≤ 1 of a matrix towards 1, by repeating σ ← Aσ + Bσ³ + Cσ⁵."""
-    tall = x.shape[0] > x.shape[1]
-    for _ in range(iterations):
-        gram = product(x.T, x) if tall else product(x, x.T)
-        factor = product(gram, gram)
-        add_scaled(factor, gram, C, B)
-        factor.flat[:: len(factor) + 1] += A
-        x = product(x, factor) if tall else product(factor, x)
-    return x
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import (
+    Coefficients,
+    Count,
+    Epsilon,
+    Fraction,
+    Layout,
+    NonNegative,
+    Parameter,
+    State,
+    add_scaled,
+    matrices,
+    orthogonalise,
+)
 
 
 class TMuon(VOptimizer):
-    """Weights:  m ← μm + g;  X = g + μm;  w ← w − αs·orthogonalise(X/(‖X‖+ε)).  Biases: AdamW.
+    """Weights:  m ← μm + g;  X = g + μm;  w ← w − αs·orthogonalise(X/(‖X‖+ε)).  The rest: AdamW.
 
-    `scaling` sets s: "adamw" is 0.2√max(rows, columns), so that both hooks can share one rate;
-    "tall" is √max(1, rows/columns); "wide" is √max(1, columns/rows). Without `nesterov`, X = m.
-    `debiased`, as in optax, corrects X for m's zero start, and gives `nesterov` to the biases too.
-    Jordan et al., "Muon: an optimizer for hidden layers in neural networks" (2024); the "adamw"
-    scaling is from Liu et al., arXiv:2502.16982.
+    X is a matrix of the layer's inputs by its outputs, and a kernel's window counts as inputs.
+    `layout` says where the outputs are in an array that has no `output_axis`. With
+    `matrices_only`, kernels take AdamW. `adam_weight_decay` replaces `weight_decay` in AdamW.
+
+    `scaling` sets s: "adamw" is 0.2√max(inputs, outputs), so that both rules can share one rate,
+    and "original" is √max(1, outputs/inputs). "tall" and "wide" are √max(1, rows/columns) and
+    √max(1, columns/rows) of the array as it is stored. Without `nesterov`, X = m. `debiased`, as
+    in optax, corrects X for m's zero start, and gives `nesterov` to AdamW too.
+
+    Jordan et al., "Muon: an optimizer for hidden layers in neural networks" (2024). The "adamw"
+    scaling is from Liu et al., arXiv:2502.16982, and `coefficients="polar_express"` from Amsel et
+    al., arXiv:2505.16932.
 
     >>> w, b = np.zeros((1, 1)), np.zeros(1)
-    >>> optimizer = TMuon({"w": w, "b": b}, learning_rate=1.0, iterations=1, scaling="tall")
+    >>> optimizer = TMuon({"w": w, "b": b}, learning_rate=1.0, iterations=1, scaling="original")
     >>> optimizer.Step({"w": [[50.0]], "b": [50.0]})
-    >>> w.round(6), b.round(6)  # A + B + C, and Adam's first step.
+    >>> w.round(6), b.round(6)  # 3.4445 − 4.7750 + 2.0315, and Adam's first step.
     (array([[-0.701]]), array([-1.]))
     """
 
     momentum: Fraction = 0.95
     nesterov: bool = True
     iterations: Count = 5
-    scaling: Literal["adamw", "tall", "wide"] = "adamw"
+    coefficients: Coefficients = "original"
+    scaling: Literal["adamw", "original", "tall", "wide"] = "adamw"
+    layout: Layout = "auto"
+    matrices_only: bool = False
     debiased: bool = False
     beta1: Fraction = 0.9
     beta2: Fraction = 0.999
     epsilon: Epsilon = 1e-7
     epsilon_placement: Literal["outside", "corrected"] = "outside"
+    adam_weight_decay: NonNegative | None = None
 
     slots = ("m", "v")
+    shaping_options = ("matrices_only",)
     presets = {
-        "keras": {"weight_decay": 0.004, "decay_biases": True},
-        "torch": {"weight_decay": 0.1, "scaling": "tall", "epsilon_placement": "corrected"},
+        "keras": {
+            **{"weight_decay": 0.004, "adam_weight_decay": 0.004, "decay_biases": True},
+            **{"matrices_only": True},
+        },
+        "torch": {
+            **{"weight_decay": 0.1, "scaling": "original", "layout": "outputs_first"},
+            **{"epsilon_placement": "corrected"},
+        },
         "optax": {
-            **{"scaling": "wide", "debiased": True},
-            **{"epsilon": 1e-8, "epsilon_placement": "corrected"},
+            **{"adam_weight_decay": 0.0, "scaling": "original", "matrices_only": True},
+            **{"debiased": True, "epsilon": 1e-8, "epsilon_placement": "corrected"},
         },
     }
 
-    def initial_state(self, array: np.ndarray) -> dict[str, np.ndarray | None]:
-        return super().initial_state(array) | ({"v": None} if array.ndim > 1 else {})
-
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        x = np.empty(weights.shape, weights.dtype)
-        _mix(x, gradients, state.m, self.momentum, *self._shares())
-        _normalise(x, None, norm(x) + self.epsilon, float(np.finfo(x.dtype).eps) ** 2)
-        rows, columns = matrix_shape(x)
-        x = orthogonalise(x.reshape(rows, columns), self.iterations).reshape(x.shape)
-        add_scaled(weights, x, 1.0, -self.rate * self._scale(rows or 1, columns or 1))
+        if state.v is not None:
+            self.UpdateBiases(weights, gradients, state)
+            return
+        x, axis = np.empty_like(state.m), matrices.output_axis(self.parameter, self.layout)
+        self._momentum(x, gradients, state)
+        step = self._direction(matrices.as_matrix(x, axis), state)
+        scale = self._scale(*step.shape, outputs_first=axis == 0)
+        add_scaled(weights, matrices.from_matrix(step, axis, x.shape), 1.0, -self.rate * scale)
 
+    @fused
     def UpdateBiases(self, biases: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        t, beta1, arrays = self.global_step, self.beta1, (biases, gradients, state.m, state.v)
-        corrected = self.epsilon_placement == "corrected"
-        if self.debiased and self.nesterov:
-            epsilon = self.epsilon if corrected else self.epsilon / math.sqrt(1 - self.beta2**t)
-            shares = look_ahead(beta1, beta1, beta1**t)
-            nadam(*arrays, self.rate, t, beta1, self.beta2, epsilon, *shares)
+        t, beta1, beta2 = self.parameter.step, self.beta1, self.beta2
+        state.m = beta1 * state.m + (1 - beta1) * gradients
+        state.v = beta2 * state.v + (1 - beta2) * gradients**2
+        m = _debiased(state.m, gradients, beta1, t, self.debiased and self.nesterov)
+        c = math.sqrt(1 - beta2**t)
+        epsilon = c * self.epsilon if self.epsilon_placement == "corrected" else self.epsilon
+        biases -= self.rate * c * m / (np.sqrt(state.v) + epsilon)
+
+    @fused
+    def _momentum(self, x: np.ndarray, gradients: np.ndarray, state: State) -> None:
+        mu, t = self.momentum, self.parameter.step
+        state.m = mu * state.m + gradients
+        if self.debiased:
+            x[...] = _debiased((1 - mu) * state.m, gradients, mu, t, self.nesterov)
         else:
-            adam(*arrays, None, self.rate, t, beta1, self.beta2, self.epsilon, 0, corrected, 0)
+            x[...] = gradients + mu * state.m if self.nesterov else state.m
 
-    def _shares(self) -> tuple[float, float]:
-        """Those of m and g in X."""
-        mu, faded = self.momentum, self.momentum**self.global_step
-        if not self.debiased:
-            return (mu, 1.0) if self.nesterov else (1.0, 0.0)
-        m_share, g_share = look_ahead(mu, mu, faded) if self.nesterov else (1 / (1 - faded), 0.0)
-        return (1 - mu) * m_share, g_share
+    def _direction(self, x: np.ndarray, state: State) -> np.ndarray:
+        return orthogonalise(x, self.iterations, self.coefficients, self.epsilon)
 
-    def _scale(self, rows: int, columns: int) -> float:
-        unit = {"adamw": 25, "tall": columns, "wide": rows}[self.scaling]
-        return math.sqrt(max(rows, columns) / unit)
+    def _scale(self, inputs: int, outputs: int, outputs_first: bool) -> float:
+        rows, columns = (outputs, inputs) if outputs_first else (inputs, outputs)
+        unit = {"adamw": 25, "original": inputs, "tall": columns, "wide": rows}[self.scaling]
+        return math.sqrt(max(inputs, outputs) / (unit or 1))
+
+    def initial_state(self, array: np.ndarray) -> dict[str, np.ndarray | None]:
+        state = super().initial_state(array)
+        return state if _takes_adam(self.parameter, self.matrices_only) else state | {"v": None}
+
+    def weight_decay_of(self, parameter: Parameter, options: Mapping[str, Any]) -> float:
+        own = options["adam_weight_decay"]
+        has_own = own is not None and _takes_adam(parameter, options["matrices_only"])
+        return own if has_own else options["weight_decay"]
+
+    def upgraded_state(self, saved: dict[str, Any]) -> dict[str, Any]:
+        if any(array.ndim > 2 for array in self.parameters.values()):
+            saved["options"]["layout"] = "outputs_last"
+        return saved
+
+
+def _takes_adam(parameter: Parameter, matrices_only: bool) -> bool:
+    axes = parameter.array.ndim
+    return parameter.is_bias or axes < 2 or (axes > 2 and matrices_only)
+
+
+def _debiased(m: np.ndarray, g: np.ndarray, beta: float, t: int, nesterov: bool) -> np.ndarray:
+    """The mean m corrected for its zero start, and with `nesterov` taken one step further."""
+    if nesterov:
+        return beta / (1 - beta ** (t + 1)) * m + (1 - beta) / (1 - beta**t) * g
+    return m / (1 - beta**t)

@@ -13,23 +13,6 @@ from ..core import (
     NonNegative,
     State,
 )
-from .adam import moments
-
-
-@fused
-def nadam(
-    w: float, g: float, m: float, v: float, rate: float, t: float,
-    beta1: float, beta2: float, epsilon: float, m_share: float, g_share: float,
-) -> Any:  # fmt: skip
-    m, v = moments(g, m, v, beta1, beta2)
-    correction = np.sqrt(1 - beta2**t)
-    ahead = m_share * m + g_share * g
-    return w - rate * correction * ahead / (np.sqrt(v) + epsilon * correction), m, v
-
-
-def look_ahead(mu: float, mu_next: float, product: float) -> tuple[float, float]:
-    """The shares of m and g in Nesterov's step. `product` is that of every μ up to `mu`."""
-    return mu_next / (1 - product * mu_next), (1 - mu) / (1 - product)
 
 
 class TNAdam(VOptimizer):

@@ -1,21 +1,23 @@
-"""SOAP: Adam, run in the eigenbasis of Shampoo's two preconditioners."""
+"""SOAP: Adam, run in the eigenbasis of Shampoo's preconditioners."""
+
+import math
+from typing import Any
 
 import numpy as np
 
-from ..base import State, VOptimizer
-from ..compiler.cores import one_pool
-from ..core.arithmetic import add_scaled, matrix_shape, product
-from ..core.options import Count, Epsilon, Fraction, Whole
-from ..core.qr import orthonormal
-from .adam import adam
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import Count, Epsilon, Fraction, State, Whole, add_scaled, matrices, qr
 
 
 class TSOAP(VOptimizer):
     """w ← (1 − αλ)(w − α·P·Adam(PᵀgQ)·Qᵀ);  L ← βL + (1−β)ggᵀ;  R ← βR + (1−β)gᵀg.
 
     P and Q are the eigenvectors of L and R, refined by a power iteration every `refresh_every`
-    steps. The first step only finds them, and moves nothing. β is `shampoo_beta`, or else β₂.
-    Biases, and axes longer than `max_side`, are not rotated. Vyas et al., arXiv:2409.11321.
+    steps. An array's first step only finds them, and moves nothing. β is `shampoo_beta`, or else
+    β₂. A kernel has a basis for each axis, or with `merge_axes` one for its outputs and one for all
+    else. Only weights are rotated, and only along axes up to `max_side` long.
+    Vyas et al., arXiv:2409.11321.
 
     >>> w = np.zeros((1, 2))
     >>> optimizer = TSOAP({"w": w}, learning_rate=0.1, weight_decay=0.0, epsilon=1e-7)
@@ -33,66 +35,78 @@ class TSOAP(VOptimizer):
     epsilon: Epsilon = 1e-8
     refresh_every: Count = 10
     max_side: Whole = 2048
+    merge_axes: bool = False
 
-    slots = ("m", "v", "left", "right", "left_basis", "right_basis")
-    shaping_options = ("max_side",)
+    slots = ("m", "v")  # And a covariance and a basis for each rotated axis.
+    shaping_options = ("max_side", "merge_axes")
 
-    def initial_state(self, array: np.ndarray) -> dict[str, np.ndarray | None]:
-        shape = matrix_shape(array) if array.ndim > 1 else array.shape
-        state: dict[str, np.ndarray | None] = dict.fromkeys(self.slots)
-        state["m"], state["v"] = np.zeros(shape, array.dtype), np.zeros(shape, array.dtype)
-        for side, length in zip(("left", "right"), shape, strict=False):
-            if array.ndim > 1 and length <= self.max_side:
-                state[side] = np.zeros((length, length), array.dtype)
-                state[f"{side}_basis"] = np.eye(length, dtype=array.dtype)
-        return state
+    def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
+        g, t = self._merged(gradients), self.parameter.step - 1
+        covariances, bases = matrices.by_axis(state, "covariance"), matrices.by_axis(state, "basis")
+        if t:
+            step = np.empty_like(state.m)
+            self._adam(step, matrices.transformed(g, bases), state)
+            step = self._unmerged(matrices.restored(step, bases))
+            kept = 1 - self.rate * self.parameter.weight_decay
+            add_scaled(weights, step, kept, -self.rate * kept)
+        beta = self.beta2 if self.shampoo_beta is None else self.shampoo_beta
+        for axis, covariance in covariances.items():
+            add_scaled(covariance, matrices.gram(g, axis), beta, 1 - beta)
+            if t == 0:
+                bases[axis][...] = matrices.eigen(covariance)[1]
+        if t and t % self.refresh_every == 0:
+            _refresh(state)
+
+    UpdateBiases = UpdateWeights
+
+    @fused
+    def _adam(self, step: np.ndarray, g: np.ndarray, state: State) -> None:
+        t, beta1, beta2 = self.parameter.step - 1, self.beta1, self.beta2
+        state.m = beta1 * state.m + (1 - beta1) * g
+        state.v = beta2 * state.v + (1 - beta2) * g**2
+        c = math.sqrt(1 - beta2**t) / (1 - beta1**t)
+        step[...] = c * state.m / (np.sqrt(state.v) + self.epsilon)
 
     def decay(self, weights: np.ndarray, weight_decay: float) -> None:
         """The hook decays, after its step."""
 
-    def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        g, t = gradients.reshape(state.m.shape), self.global_step - 1
-        if t:
-            step = np.zeros_like(state.m)
-            adam(
-                step, _rotated(g, state), state.m, state.v, None,
-                self.rate, t, self.beta1, self.beta2, self.epsilon, 0, 0, 0,
-            )  # fmt: skip
-            kept = 1 - self.rate * self.parameter.weight_decay
-            add_scaled(weights, _restored(step, state).reshape(weights.shape), kept, kept)
-        beta = self.beta2 if self.shampoo_beta is None else self.shampoo_beta
-        for covariance, x in (state.left, g), (state.right, g.T):
-            if covariance is not None:
-                add_scaled(covariance, product(x, x.T), beta, 1 - beta)
-        if t % self.refresh_every == 0:
-            with one_pool():
-                _refresh(state, first=t == 0)
+    def initial_state(self, array: np.ndarray) -> dict[str, np.ndarray | None]:
+        array = self._merged(array)
+        state = super().initial_state(array)
+        for axis, length in matrices.short_axes(self.parameter, array.shape, self.max_side).items():
+            state[f"covariance{axis}"] = np.zeros((length, length), array.dtype)
+            state[f"basis{axis}"] = np.eye(length, dtype=array.dtype)
+        return state
 
-    UpdateBiases = UpdateWeights
+    def upgraded_state(self, saved: dict[str, Any]) -> dict[str, Any]:
+        saved["options"]["merge_axes"] = any(array.ndim > 2 for array in self.parameters.values())
+        for state in saved["state"].values():
+            for axis, side in enumerate(("left", "right")):
+                covariance, basis = state.pop(side, None), state.pop(f"{side}_basis", None)
+                if covariance is not None and np.size(state["m"]):
+                    state |= {f"covariance{axis}": covariance, f"basis{axis}": basis}
+        return saved
+
+    def _merged(self, array: np.ndarray) -> np.ndarray:
+        if self.merge_axes and array.ndim > 2:
+            return matrices.as_matrix(array, matrices.output_axis(self.parameter, "outputs_last"))
+        return array
+
+    def _unmerged(self, array: np.ndarray) -> np.ndarray:
+        shape = self.parameter.array.shape
+        if array.shape == shape:
+            return array
+        axis = matrices.output_axis(self.parameter, "outputs_last")
+        return matrices.from_matrix(array, axis, shape)
 
 
-def _rotated(x: np.ndarray, state: State) -> np.ndarray:
-    x = x if state.left is None else product(state.left_basis.T, x)
-    return x if state.right is None else product(x, state.right_basis)
-
-
-def _restored(x: np.ndarray, state: State) -> np.ndarray:
-    x = x if state.left is None else product(state.left_basis, x)
-    return x if state.right is None else product(x, state.right_basis.T)
-
-
-def _refresh(state: State, first: bool) -> None:
-    """Renew both bases, largest eigenvalue first, and carry m and v over to them."""
-    m = _restored(state.m, state)
-    sides = (state.left, state.left_basis), (state.right, state.right_basis)
-    for axis, (covariance, basis) in enumerate(sides):
-        if covariance is None:
-            continue
-        if first:
-            basis[...] = np.linalg.eigh(covariance).eigenvectors[:, ::-1]
-        else:
-            stretched = product(covariance, basis)
-            order = np.argsort(-np.einsum("ij,ij->j", basis, stretched), kind="stable")
-            state.v = state.v.take(order, axis)
-            basis[...] = orthonormal(stretched.take(order, 1))
-    state.m = _rotated(m, state)
+def _refresh(state: State) -> None:
+    """Renew the bases, largest eigenvalue first, and carry m and v over to them."""
+    covariances, bases = matrices.by_axis(state, "covariance"), matrices.by_axis(state, "basis")
+    m = matrices.restored(state.m, bases)
+    for axis, basis in bases.items():
+        stretched = matrices.product(covariances[axis], basis)
+        order = np.argsort(-np.einsum("ij,ij->j", basis, stretched), kind="stable")
+        state.v[...] = state.v.take(order, axis)
+        basis[...] = qr(stretched.take(order, 1))[0]
+    state.m[...] = matrices.transformed(m, bases)

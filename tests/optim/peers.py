@@ -26,11 +26,13 @@ PEERS = {
     "adamax": {"torch": "Adamax", "optax": "adamax", "keras": "Adamax"},
     "adamw": {"torch": "AdamW", "optax": "adamw", "keras": "AdamW"},
     "ademamix": {"optax": "contrib.ademamix", "pytorch_optimizer": "AdEMAMix"},
+    "klsoap": {"pytorch_optimizer": "KLSOAP"},
     "lamb": {"optax": "lamb", "keras": "Lamb"},
     "lion": {"optax": "lion", "keras": "Lion", "pytorch_optimizer": "Lion"},
     "momentum": {"keras": "SGD"},
     "muon": {"torch": "Muon", "optax": "contrib.muon", "keras": "Muon"},
     "nadam": {"torch": "NAdam", "optax": "nadam", "keras": "Nadam"},
+    "normuon": {"pytorch_optimizer": "NorMuon"},
     "prodigy": {"prodigyopt": "Prodigy", "optax": "contrib.prodigy"},
     "radam": {"torch": "RAdam", "optax": "radam"},
     "rmsprop": {"torch": "RMSprop", "optax": "rmsprop", "keras": "RMSprop"},
@@ -40,16 +42,36 @@ PEERS = {
         "optax": "contrib.schedule_free_adamw",
         "keras": "ScheduleFreeAdamW",
     },
+    "scion": {"pytorch_optimizer": "SCION"},
     "sgd": {"torch": "SGD", "optax": "sgd", "keras": "SGD"},
+    "shampoo": {"pytorch_optimizer": "ScalableShampoo"},
     "soap": {"pytorch_optimizer": "SOAP"},
+}
+# Where a package's defaults are not ours: our options for it, and its keywords for us.
+OUR_OPTIONS = {
+    "klsoap": {"decay_biases": True},
+    "normuon": {"layout": "outputs_first", "epsilon_placement": "corrected"},
+    "scion": {"layout": "outputs_first"},
+    "soap": {"decay_biases": True},
+}
+THEIR_KEYWORDS = {
+    "klsoap": {"lr": 0.003},
+    "momentum": {"momentum": 0.9},
+    "normuon": {"lr": 0.001, "adamw_lr": 0.001, "update_scale": "match_rms"},
+    "scion": {"lr": 0.01},
+    "shampoo": {
+        **{"betas": (0.9, 0.99), "moving_average_for_momentum": True, "graft_type": 3},
+        **{"start_preconditioning_step": 1, "preconditioning_compute_steps": 20},
+        **{"block_size": 0, "shape_interpretation": False, "decoupled_weight_decay": True},
+    },
 }
 
 
 def matching_options(name, library, **options):
-    """Our options for the peer at its defaults. The authors' packages share ours."""
+    """Our options for the peer as `build` makes it."""
     if library in ("torch", "optax", "keras"):
         return builtin_optimizers()[name].preset(library, **options)
-    return ({"decay_biases": True} if name == "soap" else {}) | options
+    return OUR_OPTIONS.get(name, {}) | options
 
 
 def build(name, library, arrays, schedule=None, path=None, **keywords):
@@ -58,8 +80,7 @@ def build(name, library, arrays, schedule=None, path=None, **keywords):
     `schedule` scales that rate, and `path` picks a variant that has a name of its own.
     """
     kind = {"optax": OptaxPeer, "keras": KerasPeer}.get(library, TorchPeer)
-    if name == "momentum":
-        keywords = {"momentum": 0.9} | keywords
+    keywords = THEIR_KEYWORDS.get(name, {}) | keywords
     if library == "optax" and name not in ("prodigy", "schedulefreeadamw"):
         keywords = {"learning_rate": builtin_optimizers()[name].learning_rate} | keywords
     return kind(library, path or PEERS[name][library], arrays, schedule, keywords)
@@ -73,6 +94,12 @@ def _is_double(arrays):
     return all(array.dtype == np.float64 for array in arrays.values())
 
 
+def _orthogonalise_in(dtype):
+    """pytorch-optimizer's bfloat16 keeps 8 bits, and is very slow on most CPUs."""
+    function = _find("pytorch_optimizer.optimizer.utils.matrix", "zero_power_via_newton_schulz_5")
+    function.__defaults__ = (*function.__defaults__[:-1], dtype)
+
+
 class TorchPeer:
     """torch.optim, and the packages built on it."""
 
@@ -84,11 +111,18 @@ class TorchPeer:
         self.tensors = {name: torch.tensor(a, requires_grad=True) for name, a in arrays.items()}
         make = _find("torch.optim" if library == "torch" else library, path)
         tensors = list(self.tensors.values())
+        weights, biases = [t for t in tensors if t.ndim > 1], [t for t in tensors if t.ndim < 2]
+        if path in ("NorMuon", "SCION"):
+            _orthogonalise_in(tensors[0].dtype)
         if path == "Muon":  # It takes matrices only, and leaves the rest to the caller.
-            biases = [each for each in tensors if each.ndim < 2]
-            self.optimizers = [make([each for each in tensors if each.ndim > 1], **keywords)]
+            self.optimizers = [make(weights, **keywords)]
             if biases:
                 self.optimizers.append(torch.optim.Adam(biases, eps=1e-7, fused=True))
+        elif path in ("NorMuon", "SCION"):  # The caller says which rule each array takes.
+            for_biases = {"params": biases, "use_muon": False, "norm_type": 1}
+            self.optimizers = [
+                make([{"params": weights, "use_muon": True}, for_biases], **keywords)
+            ]
         else:
             self.optimizers = [make(tensors, **keywords)]
         self.path, self.schedule, self.steps = path, schedule, 0
@@ -113,7 +147,8 @@ class TorchPeer:
                 tensor.data.copy_(start + factor * (tensor.data - start))
             return
         for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = self.rate * factor
+            for group in optimizer.param_groups:
+                group["lr"] = self.rate * factor
             optimizer.step()
 
     def weights(self):
@@ -132,6 +167,16 @@ def _adam_with_epsilon_inside(learning_rate):
     return make(learning_rate, eps=0.0, eps_root=lambda step: 1e-8 / (1 - 0.999 ** (step + 1)))
 
 
+def _polar_express(learning_rate, ns_steps=5):
+    """optax's Muon takes a table of coefficients, and pytorch-optimizer has this one."""
+    table = _find("pytorch_optimizer.optimizer.utils.matrix", "NS_COEFFICIENTS")["polar_express"]
+    table = (table + table[-1:] * ns_steps)[:ns_steps]
+    return _find("optax", "contrib.muon")(learning_rate, tuple(table), ns_steps)
+
+
+_OPTAX_VARIANTS = {"epsilon_inside": _adam_with_epsilon_inside, "polar_express": _polar_express}
+
+
 class OptaxPeer:
     """One jitted call a step, with the weights and the state donated."""
 
@@ -140,7 +185,7 @@ class OptaxPeer:
         import optax
 
         jax.config.update("jax_enable_x64", _is_double(arrays))
-        make = _adam_with_epsilon_inside if path == "epsilon_inside" else _find(library, path)
+        make = _OPTAX_VARIANTS.get(path) or _find(library, path)
         if schedule is not None:
             rate = keywords.get("learning_rate")
             rate = rate or inspect.signature(make).parameters["learning_rate"].default
@@ -184,7 +229,9 @@ class KerasPeer:
         keras.config.set_floatx("float64" if _is_double(arrays) else "float32")
         # Left alone, Keras on JAX rounds the result of most float64 operations to float32.
         _find("keras.src.backend.common.dtypes", "BIT64_TO_BIT32_DTYPE").pop("float64", None)
-        self.variables = {name: keras.Variable(a, dtype=a.dtype.name) for name, a in arrays.items()}
+        self.variables = {
+            name: keras.Variable(a, dtype=a.dtype.name, name=name) for name, a in arrays.items()
+        }
         self.optimizer = _find("keras.optimizers", path)(**keywords)
         self.schedule, self.rate = schedule, float(self.optimizer.learning_rate)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from voptim.optim import TSGD, TSOAP, TAdam, TRMSProp, builtin_optimizers
+from voptim.optim import TSGD, TSOAP, Parameter, TAdam, TRMSProp, builtin_optimizers
 from voptim.optim.core.options import declared
 from voptim.optim.schedules import StepDecay, WarmUp
 
@@ -24,6 +24,7 @@ OTHER_VALUES = {
     "min_factored": 5,
     "max_side": 4,
     "warm_up": 10,
+    "min_eigenvalue": 100.0,
 }
 # Options that show only together with others.
 SETTINGS = {
@@ -34,12 +35,22 @@ SETTINGS = {
     "weight_power": {"schedule": WarmUp(5)},
     "clip_norm": {"l2": 0.5},  # Clipping alone keeps the signs, which are all that Rprop reads.
     "clip_value": {"l2": 0.5},
+    "adam_weight_decay": {"decay_biases": True},
+    "decay_placement": {"weight_decay": 0.1},
 }
+# Options that show only on kernels, in torch's layout and in JAX's.
+KERNEL_OPTIONS = ("layout", "matrices_only", "merge_axes", "factored_axes")
 OPTIONS = [
     pytest.param(cls, option, id=f"{name}-{option}")
     for name, cls in builtin_optimizers().items()
     for option in cls.defaults()
 ]
+
+
+def kernels():
+    shapes = {"torch": (4, 3, 2), "jax": (2, 3, 4)}
+    known = Parameter("known", np.ones((4, 3, 2)), output_axis=0)
+    return [*map(Parameter, shapes, arrays(1, shapes=shapes).values()), known]
 
 
 def other_values(cls, option):
@@ -58,11 +69,12 @@ def test_each_option_changes_the_result(owner, option):
     base = dict(SETTINGS.get(option, {}))
     if needed := owner.requires.get(option):
         base[needed] = getattr(owner, needed) or other_values(owner, needed)[0]
-    plain = run(owner(arrays(), **base), 25)
+    start = kernels if option in KERNEL_OPTIONS else arrays
+    plain = run(owner(start(), **base), 25)
     for value in other_values(owner, option):
-        changed = run(owner(arrays(), **base, **{option: value}), 25)
+        changed = run(owner(start(), **base, **{option: value}), 25)
         assert differ(changed, plain)
-        late = owner(arrays(), **base)
+        late = owner(start(), **base)
         setattr(late, option, value)
         assert_equal(run(late, 25), changed)
 

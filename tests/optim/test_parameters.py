@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from voptim.optim import TSGD, TAdam, builtin_optimizers
+from voptim.optim import TSGD, TAdam
 
 from .runs import all_arrays, arrays, differ, everything, filled, run
 
@@ -82,14 +82,6 @@ def test_scalars_and_empty_arrays_work(cls):
     assert weights["scalar"] < 5
     assert weights["one"] < 5
     assert all(np.isfinite(array).all() for array in all_arrays(optimizer))
-
-
-@pytest.mark.parametrize("name", ["muon", "soap"])
-def test_matrix_rules_fold_leading_axes_into_rows(name):
-    stacked, flat = np.ones((2, 3, 5)), np.ones((6, 5))
-    for w in stacked, flat:
-        run(builtin_optimizers()[name]({"w": w}), 12)
-    assert_equal(stacked.reshape(6, 5), flat)
 
 
 def test_the_two_decays_differ():

@@ -6,7 +6,7 @@ import pytest
 from voptim.optim import TAdam, builtin_optimizers, name_of
 
 from .peers import PEERS
-from .trajectories import CASES, FILE, Case, replay
+from .trajectories import CASES, FILE, LAYERS, Case, replay
 
 STORED = dict(np.load(FILE))
 
@@ -19,17 +19,27 @@ def tolerance(case):
         return 1e-6  # It computes β in float32.
     if case.name == "soap" and case.label != "unrefreshed":
         return 1e-5  # It refreshes its bases by a QR in float32.
+    if case.name == "scion":
+        return 1e-7  # It holds the norm above ε, where we add ε to it.
+    if case.name == "shampoo" and not case.theirs.get("use_svd"):
+        return 1e-4  # It finds its roots by an iteration that stops early.
     return 1e-10
 
 
-def error(case, cls, dtype=np.float64):
-    expected = STORED[case.id]
-    return np.max(np.abs(replay(case, cls, dtype) - expected) / np.abs(expected).max(axis=0))
+def error(case, cls, dtype=np.float64, output_axis=None):
+    expected, ours = STORED[case.id], replay(case, cls, dtype, output_axis)
+    return np.max(np.abs(ours - expected) / np.abs(expected).max(axis=0))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 def test_every_step_agrees(case):
     assert error(case, builtin_optimizers()[case.name]) <= tolerance(case)
+
+
+@pytest.mark.parametrize("output_axis", [0, -1])
+@pytest.mark.parametrize("case", LAYERS, ids=lambda case: case.id)
+def test_a_layer_gets_the_same_step_in_either_layout(case, output_axis):
+    assert error(case, builtin_optimizers()[case.name], output_axis=output_axis) <= tolerance(case)
 
 
 def test_float32_follows_the_same_path(cls):

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
+from voptim.optim import Parameter
+
 from .peers import PEERS, build, matching_options
 
 FILE = Path(__file__).with_suffix(".npz")
@@ -59,6 +61,10 @@ def decayed(name, libraries, ours="weight_decay"):
     return [Case(name, each, ours, options, {"weight_decay": 0.3}) for each in libraries.split()]
 
 
+def packaged(name, label, ours, theirs, shapes=SHAPES):
+    return Case(name, "pytorch_optimizer", label, ours, theirs, shapes)
+
+
 def warm_up(step):
     return schedule(step) * min(1, (step + 1) / 8)
 
@@ -66,7 +72,33 @@ def warm_up(step):
 ALL, BETAS = "torch optax keras", {"beta1": 0.7, "beta2": 0.9}
 AMSGRAD = {"amsgrad": True, **BETAS}  # With a short memory, v falls, and its maximum matters.
 STACKED, LARGE = {**SHAPES, "stack": (2, 3, 4)}, {"factored": (128, 130), "whole": (127, 130)}
+KERNELS = {**SHAPES, "conv1d": (3, 5, 2), "conv2d": (4, 3, 2, 5)}
+POLAR = {"coefficients": "polar_express"}
+# Its own Schur-Newton roots stop at an error of 1e-3. Those by SVD are exact, but have no ridge.
+EXACT_ROOTS = {"ridge": 1e-14}, {"matrix_eps": 1e-14, "use_svd": True}
+# These are replayed on the same layers in each layout.
+LAYERS = [
+    Case("muon", "torch", "layers"),
+    Case("muon", "optax", "layers", {"weight_decay": 0.3}, {"weight_decay": 0.3}, KERNELS),
+    Case(
+        "muon",
+        "keras",
+        "layers",
+        {"weight_decay": 0.3},
+        {"weight_decay": 0.3},
+        KERNELS | {"embedding": (6, 3)},
+    ),
+    Case("adafactor", "torch", "layers", shapes=KERNELS),
+    Case("adafactor", "keras", "layers", shapes=KERNELS),
+    Case(
+        "adafactor", "optax", "layers", {"min_factored": 3}, {"min_dim_size_to_factor": 3}, KERNELS
+    ),
+    *(packaged(name, "layers", {}, {}, KERNELS) for name in ("soap", "klsoap", "normuon", "scion")),
+    packaged("scion", "sign", {"norm": "sign"}, {"norm_type": 4}),
+    packaged("shampoo", "layers", *EXACT_ROOTS, KERNELS),
+]
 CASES = [
+    *LAYERS,
     *(Case(name, library) for name, libraries in PEERS.items() for library in libraries),
     *same("sgd", "torch optax", momentum=0.8),
     *same("sgd", "torch optax", momentum=0.8, nesterov=True),
@@ -121,7 +153,66 @@ CASES = [
     Case("adafactor", "keras", "stacked", shapes=STACKED),
     Case("adafactor", "optax", "large", shapes=LARGE),
     Case("ademamix", "pytorch_optimizer", "warm_up", {"warm_up": 40}, {"t_alpha_beta3": 40}),
+    *decayed("adafactor", "torch"),
+    Case(
+        "adafactor",
+        "optax",
+        "weight_decay",
+        {"weight_decay": 0.03, "decay_biases": True},
+        {"weight_decay_rate": 0.03},
+    ),
     *same("muon", ALL, nesterov=False),
+    Case("muon", "optax", "polar", POLAR, {"path": "polar_express"}),
+    Case(
+        "muon",
+        "optax",
+        "long_polar",
+        POLAR | {"iterations": 9},
+        {"path": "polar_express", "ns_steps": 9},
+    ),
+    packaged(
+        "normuon",
+        "original",
+        {"scaling": "original", "neuron_beta": 0.8, "nesterov": False, "weight_decay": 0.3},
+        {"update_scale": "preserve_norm", "beta2": 0.8, "nesterov": False, "weight_decay": 0.3},
+        KERNELS,
+    ),
+    packaged(
+        "scion",
+        "constrained",
+        {"weight_decay": 1, "decay_biases": True, "radius": 3, "momentum": 0.7},
+        {"constraint": True, "scale": 3, "momentum": 0.3},
+    ),
+    packaged(
+        "klsoap",
+        "floored",
+        {"shampoo_beta": 0.8, "min_eigenvalue": 0.25, "initial_eigenvalue": 2, "refresh_every": 3},
+        {
+            **{"shampoo_beta": 0.8, "max_preconditioner_value": 2},
+            **{"init_factor": 2, "precondition_frequency": 3},
+        },
+    ),
+    packaged("klsoap", "unrotated", {"max_side": 4}, {"max_precondition_dim": 4}),
+    packaged(
+        "shampoo",
+        "adagrad",
+        EXACT_ROOTS[0] | {"graft": "adagrad", "nesterov": False, "refresh_every": 7},
+        EXACT_ROOTS[1] | {"graft_type": 2, "nesterov": False, "preconditioning_compute_steps": 7},
+    ),
+    packaged(
+        "shampoo",
+        "sgd",
+        EXACT_ROOTS[0] | {"graft": "sgd", "weight_decay": 0.3, "decay_biases": True},
+        EXACT_ROOTS[1] | {"graft_type": 1, "weight_decay": 0.3},
+    ),
+    packaged(
+        "shampoo",
+        "one_sided",
+        EXACT_ROOTS[0] | {"max_side": 4},
+        EXACT_ROOTS[1] | {"pre_conditioner_type": 2},
+        {"tall": (5, 4)},
+    ),
+    packaged("shampoo", "ridge", {"ridge": 0.1}, {"matrix_eps": 0.1}),
     Case(
         "soap",
         "pytorch_optimizer",
@@ -190,13 +281,30 @@ def record(case):
     return np.array(rows + ([problem.summary(peer.evaluation_weights())] if case.evaluates else []))
 
 
-def replay(case, cls, dtype=np.float64):
+def laid_out(array, library, output_axis):
+    """A view of a library's array, as the same layer has it with its outputs on this axis."""
+    is_theirs = output_axis in (None, -1 if library in ("optax", "keras") else 0)
+    if is_theirs or array.ndim < 2:
+        return array
+    # torch has (outputs, inputs, *window), and JAX and Keras (*window, inputs, outputs).
+    if output_axis == 0:
+        return np.moveaxis(array, (-1, -2), (0, 1))
+    return np.moveaxis(array, (0, 1), (-1, -2))
+
+
+def replay(case, cls, dtype=np.float64, output_axis=None):
     """The same for one of our classes."""
     problem, rows = Problem(case.shapes), []
     weights = {name: start.astype(dtype) for name, start in problem.start.items()}
-    optimizer = cls(weights, **case.options)
+
+    def ours(arrays):
+        return {name: laid_out(a, case.library, output_axis) for name, a in arrays.items()}
+
+    roles = {"embedding": "embedding"}
+    parameters = [Parameter(n, a, roles.get(n), output_axis) for n, a in ours(weights).items()]
+    optimizer = cls(parameters, **case.options)
     for _ in range(STEPS):
-        optimizer.Step(problem.gradients(weights))
+        optimizer.Step(ours(problem.gradients(weights)))
         rows.append(problem.summary(weights))
     optimizer.use_evaluation_weights()
     return np.array(rows + ([problem.summary(weights)] if case.evaluates else []))
