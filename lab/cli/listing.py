@@ -4,25 +4,32 @@ import textwrap
 
 from ...data import NAMES
 from ...nets import ACTIVATIONS
-from ...optim import VOptimizer, builtin_optimizers
+from ...optim import VOptimizer, builtin_optimizers, builtin_wrappers
 from ..experiments import SCHEDULES
 
 
 def listing() -> str:
-    inherited = VOptimizer.defaults().keys() - {"learning_rate"}
+    shared = VOptimizer.defaults().keys() - {"learning_rate"}
     lines = ["Optimizers, with their defaults:"]
-    for name, cls in builtin_optimizers().items():
-        own = {
-            option: value
-            for option, value in cls.defaults().items()
-            if option not in inherited or value != getattr(VOptimizer, option)
-        }
-        lines.append(_entry(name, [f"{option}={value}" for option, value in own.items()]))
-    lines += [_entry("(all)", sorted(inherited)), ""]
+    lines += [_entry(name, _own_options(cls, shared)) for name, cls in builtin_optimizers().items()]
+    lines += [_entry("(all)", sorted(shared)), ""]
+    lines.append("Wrappers, which go before an optimizer, as in sam+cautious+adamw:")
+    shared.add("learning_rate")
+    lines += [_entry(name, _own_options(cls, shared)) for name, cls in builtin_wrappers().items()]
+    lines.append("")
     lines.append(_entry("Data:", [*NAMES, "tfds:NAME", "FILE"], indent=""))
     lines.append(_entry("Schedules:", list(SCHEDULES), indent=""))
     lines.append(_entry("Activations:", list(ACTIVATIONS), indent=""))
     return "\n".join(lines)
+
+
+def _own_options(cls: type[VOptimizer], shared: set[str]) -> list[str]:
+    own = [
+        f"{option}={value}"
+        for option, value in cls.defaults().items()
+        if option not in shared or value != getattr(VOptimizer, option)
+    ]
+    return own or ["no options"]
 
 
 def _entry(title: str, words: list[str], indent: str = "  ") -> str:

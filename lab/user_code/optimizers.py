@@ -3,11 +3,12 @@
 import dataclasses
 import functools
 import inspect
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...optim import VOptimizer, builtin_optimizers, name_of
+from ...optim import VOptimizer, Wrapper, builtin_optimizers, builtin_wrappers, name_of
 from ...optim.core import unknown
 from .files import from_file
 
@@ -43,20 +44,24 @@ def resolve_optimizers(given: Any) -> list[OptimizerSpec]:
 
 
 def resolve_optimizer(given: Any, label: str | None = None) -> OptimizerSpec:
-    """From a built-in's name, "file.py:Class", a class, or `functools.partial(cls, **options)`."""
-    options = {}
+    """From "adam", "sam+adam", "file.py:Class", a class, or `partial(cls, **options)`."""
+    given = _named(given) if isinstance(given, str) else given
     if isinstance(given, functools.partial):
-        given, options = given.func, given.keywords
-    if isinstance(given, str):
-        given = from_file(given.strip())
-    if isinstance(given, str):
-        given = _named_optimizer(given)
+        spec = resolve_optimizer(given.func, label)
+        return dataclasses.replace(spec, options={**spec.options, **given.keywords})
+    cls = _optimizer_class(given)
+    return OptimizerSpec(label or name_of(cls), cls)
+
+
+def _optimizer_class(given: Any) -> type[VOptimizer]:
     if not (isinstance(given, type) and issubclass(given, VOptimizer)):
         raise ValueError(f"{given!r} is not a subclass of VOptimizer")
+    if issubclass(given, Wrapper) and not given.rules:
+        raise ValueError(f"{given.__name__} is a wrapper, and needs a rule: {name_of(given)}+adam")
     if inspect.isabstract(given):
         missing = " and ".join(sorted(given.__abstractmethods__))
         raise ValueError(f"{given.__name__} must define {missing}")
-    return OptimizerSpec(label or name_of(given), given, options)
+    return given
 
 
 def share_out(
@@ -90,9 +95,30 @@ def with_options(
     return result
 
 
-def _named_optimizer(name: str) -> Any:
+def _named(text: str) -> Any:
+    """Wrappers come first, the outermost leading. A "+" in a file's path joins nothing."""
+    text = text.strip()
+    joined = re.fullmatch(r"(.+?\.py:\w+)\s*\+(.+)", text)
+    first, plus, rest = text.partition("+")
+    if plus and (first.strip().lower() in builtin_wrappers() or ".py:" not in text):
+        return _wrapped(first.strip(), rest)
+    return _wrapped(*joined.groups()) if joined else _single(text)
+
+
+def _wrapped(name: str, rest: str) -> Any:
+    wrapper = builtin_wrappers().get(name.lower()) or from_file(name)
+    if not (isinstance(wrapper, type) and issubclass(wrapper, Wrapper) and not wrapper.rules):
+        raise ValueError(unknown("wrapper", name, builtin_wrappers()) + " The rule comes last.")
+    inner = resolve_optimizer(rest)
+    return functools.partial(wrapper(inner.cls), **inner.options)
+
+
+def _single(name: str) -> Any:
+    """Every kind of name for one optimizer is looked up here."""
+    if not isinstance(own := from_file(name), str):
+        return own
     builtin = builtin_optimizers()
     by_class = {cls.__name__.lower(): cls for cls in builtin.values()}
-    if found := (builtin | by_class).get(name.lower()):
+    if found := (builtin | by_class | builtin_wrappers()).get(name.lower()):
         return found
     raise ValueError(unknown("optimizer", name, builtin) + " Your own class is FILE.py:CLASS.")

@@ -87,12 +87,14 @@ class Reach:
         return [compiled, {k: v for k, v in sorted(vars(module).items()) if k[:2] != "__"}]
 
     def _class(self, cls: type) -> list[Any]:
+        if recipe := vars(cls).get("made_from"):  # A wrapper, and the rules that it was given.
+            return [recipe]
         library = self._library(cls.__module__)
         if library and (_is_importable(cls) or not cls.__flags__ & _HEAP_TYPE):
             inherited = [each for base in cls.__mro__ for each in vars(base).items()]
             patched = [(name, each) for name, each in inherited if _is_users_function(each)]
             return [library, cls.__qualname__, *patched]
-        self._is_built_in = False  # A library may make a class around the user's, as wrappers do.
+        self._is_built_in = False  # Even a library's, which it may have made around the user's.
         members = {name: each for name, each in vars(cls).items() if not _is_note(name, each)}
         return [cls.__name__, cls.__bases__, *sorted(members.items())]
 
