@@ -112,7 +112,7 @@ class _DenseEstimator(BaseEstimator):
 class DenseClassifier(ClassifierMixin, _DenseEstimator):
     """A dense net with a softmax loss. After `fit` it has `classes_`, `net_` and `history_`.
 
-    `optimizer` is a class or a built-in's name, made with `optimizer_options` and, unless it is
+    `optimizer` is a class or a name, as "sam+adam", made with `optimizer_options` and, unless it is
     None, `learning_rate`. `patience` stops early, on a `validation_fraction` of the rows.
 
     >>> model = DenseClassifier(optimizer="rmsprop", random_state=0)
