@@ -149,6 +149,13 @@ def test_the_cache_follows_edits_factories_and_damage(tmp_path):
         path.write_bytes(path.read_bytes()[:50])
     assert results([2], 1, 0) == [4]
     assert results([2], 1, 7) == [11]
+    for path in (files := list(tmp_path.glob("cache/**/loops.*.nbc"))):
+        content = bytearray(path.read_bytes())
+        content[len(content) // 3] ^= 1
+        path.write_bytes(content)
+    damaged = {path.read_bytes() for path in files}
+    assert results([2], 1, 7) == [11]
+    assert {path.read_bytes() for path in files} != damaged  # It was noticed, and compiled again.
 
 
 def test_rules_run_where_no_folder_can_be_written(tmp_path):

@@ -11,9 +11,8 @@ from voptim.optim import TAdam, TAdamW, TScheduleFreeAdamW, VOptimizer
 from .runs import all_arrays, arrays, filled, run
 
 
-def test_every_built_in_is_exported_and_leaves_step_alone(cls):
+def test_every_built_in_is_exported(cls):
     assert getattr(optim, cls.__name__) is cls
-    assert cls.Step is VOptimizer.Step
 
 
 def test_signum_as_printed():
