@@ -3,7 +3,6 @@
 import copy
 import functools
 import inspect
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
@@ -24,26 +23,24 @@ from .core import (
     Plan,
     Positive,
     State,
+    Stepping,
     arrays_of,
     checked_loss,
     closures,
     collect,
     conditioned,
-    is_pure,
     l2_penalty,
     matching,
     of_net,
     refuse_vanishing_epsilon,
-    scale,
     settings_by_name,
     state_dict,
 )
 
-STEPS_PER_SWEEP = 256
 _SET_BY_STEP = {"rate", "global_step", "parameter", "shared", "loss", "evaluations"}
 
 
-class VOptimizer(Configurable, ABC):
+class VOptimizer(Stepping, Configurable, ABC):
     """Subclass this, declare options and `slots`, and write `UpdateWeights` and `UpdateBiases`.
 
     `parameters` is a net, a mapping of names to float32 or float64 arrays, or a list of
@@ -328,124 +325,7 @@ class VOptimizer(Configurable, ABC):
         fresh = self.initial_state(parameter.array)
         parameter.state = State(**{s: a if a is None else kept.get(s, a) for s, a in fresh.items()})
 
-    # For a training loop that is compiled too.
-
-    def compiled_step(self, gradients: Mapping[str, np.ndarray]) -> Any:
-        """The whole of `Step` on these very arrays, for compiled code to call, or None.
-
-        `function(address, rate, loss)` takes a step and gives 1. After 0, nothing has changed, and
-        that step is for `Step` to take or refuse. Afterwards, call `count_steps`.
-        """
-        plan = self._plan or self._new_plan()
-        is_patched = getattr(self.Step, "__func__", None) is not _STEP
-        if is_patched or self._swapped or not self._is_compiled(plan):
-            return None
-        plan.compiled.hold(plan.pick(gradients), self.global_step)
-        return plan.compiled
-
-    def rates(self, most: int) -> np.ndarray:
-        """The coming steps' rates: `most` of them, or one if the schedule cannot be read ahead."""
-        if self.schedule is None:
-            return np.full(most, self.learning_rate)
-        if not is_pure(self.schedule):
-            return np.array([self._rate_at(self.global_step)])
-        steps = range(self.global_step, self.global_step + most)
-        return self.learning_rate * np.fromiter(map(self.schedule, steps), float, most)
-
-    def count_steps(self, steps: int, last_rate: float) -> None:
-        self._clock.steps += steps
-        vars(self)["rate"] = last_rate  # Goes round the option checks in __setattr__, for speed.
-
-    # The parts of `Step`.
-
-    def _step_at(self, rate: float, gradients: Any, loss: Any, closure: Closure | None) -> None:
-        plan = self._plan or self._new_plan()
-        if self._is_compiled(plan) and plan.take(gradients, self._clock.steps + 1, rate, loss):
-            self.count_steps(1, rate)
-        else:
-            self._step_in_python(plan, gradients, rate, loss, closure)
-
-    def _rate_at(self, step: int) -> float:
-        if self.schedule is None:
-            return self.learning_rate
-        factor = float(self.schedule(step))
-        if not 0 <= factor < math.inf:
-            raise ValueError(f"the schedule gave {factor} for step {step}")
-        return self.learning_rate * factor
-
-    def _clipping(self) -> tuple[float | None, float | None]:
-        return self.clip_value, self.clip_norm
-
-    def _new_plan(self) -> Plan:
-        self._plan = Plan(self._active, self._parameters, self._clipping())
-        return self._plan
-
-    def _has_before_step(self) -> bool:
-        return getattr(self.before_step, "__func__", None) is not VOptimizer.before_step
-
-    def _is_compiled(self, plan: Plan) -> bool:
-        return not self._has_before_step() and plan.refresh(self)
-
-    def _step_in_python(
-        self, plan: Plan, gradients: Any, rate: float, loss: Any, closure: Closure | None
-    ) -> None:
-        own, uses_closure = vars(self), self.uses_closure
-        # A second backward pass would write over gradients that have been checked already.
-        may_backward = "backward" in self._names_used() or (self._net and self._has_before_step())
-        plan.receive(gradients, keeps_copies=uses_closure or bool(may_backward))
-        if loss is not None:
-            loss = checked_loss(loss) + (l2_penalty(self._active) if self.uses_loss else 0)
-        restore = self.backup() if uses_closure or (loss is None and self.uses_loss) else None
-        given = {"_closure": closure, "_may_evaluate": uses_closure}
-        given |= {} if loss is None else {"loss": loss}
-        own.update(given)
-        try:
-            self.count_steps(1, rate)
-            self.before_step(self._active)
-            self._update_all(rate, loss)
-        except BaseException:
-            if restore:
-                restore()
-            raise
-        finally:
-            for name in given:
-                del own[name]
-
-    def _update_all(self, rate: float, loss: float | None) -> None:
-        own, plan = vars(self), self._plan or self._new_plan()
-        plan.refresh(self)
-        if not plan.update(self.global_step, rate, loss):
-            for each in self._active:
-                own["parameter"], own["rate"] = each, rate * each.rate_scale
-                if update := plan.plain.get(each.name):
-                    update(self, each.array, each.gradient, each.state)
-                else:
-                    self.update_array(each.array, each.gradient, each.state)
-            if self.global_step % STEPS_PER_SWEEP == 0:
-                self._sweep_subnormals()
-        own["rate"] = rate
-
-    def _closure_for(self, evaluations: int) -> Closure:
-        title, closure = type(self).__name__, vars(self).get("_closure")
-        if closure is None:
-            raise closures.NotGiven(
-                f"{title} evaluates its batch again: call Step(closure=f), "
-                "with f() -> (loss, gradients) at the live weights"
-            )
-        if not vars(self)["_may_evaluate"]:
-            raise TypeError(f"{title} evaluates its batch again, so it needs uses_closure = True")
-        self._extra_evaluations += evaluations
-        return closure
-
     def _names_used(self) -> frozenset[str]:
         return closures.names_used(type(self), VOptimizer)
 
-    def _sweep_subnormals(self) -> None:
-        """A rule in plain NumPy lets decaying state turn subnormal, which slows many CPUs."""
-        for each in self._active:
-            for array in arrays_of(each.state).values():
-                if array.dtype == each.array.dtype and array.ndim:
-                    scale(array, None, 1.0)
-
-
-_STEP = VOptimizer.Step
+    _originals: ClassVar[Mapping[str, Any]] = {"Step": Step, "before_step": before_step}

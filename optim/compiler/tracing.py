@@ -77,7 +77,8 @@ class _Tracer(Sandbox):
         self.trace = Trace(arguments[self.first].dtype, guards=self.guards)
         # A method works on an array of no axes as on a number, as NumPy does.
         self.has_axes = self.first == 0 or arguments[self.first].ndim > 0
-        self.graph, self.entered, self.branches = self.trace.graph, [declared.rule], 0
+        self.graph, self.branches = self.trace.graph, 0
+        self.entered: list[Any] = []  # The declared functions that are running.
         for position, value in enumerate(arguments):
             self.guards.note(position, "__class__", type(value))
         self.inspect("dtype")
@@ -173,12 +174,16 @@ class _Tracer(Sandbox):
         return super().admit(value)
 
     def enter(self, declared: Declared, /, *arguments: Any, **keywords: Any) -> Any:
+        is_by_element = bool(arguments) and is_array(arguments[0])
+        if is_by_element and declared.sums and self.entered:
+            raise Unsupported("a sum over an array is not element-wise maths")
         self.entered.append(declared.rule)
-        if arguments and is_array(arguments[0]):
-            if declared.sums and declared is not self.declared:
-                raise Unsupported("a sum over an array is not element-wise maths")
-            return self.by_element(declared, arguments)
-        return self.call(declared.rule, *arguments, **keywords)
+        if is_by_element:
+            returned = self.by_element(declared, arguments)
+        else:
+            returned = self.call(declared.rule, *arguments, **keywords)
+        self.entered.pop()  # After an error it stays, for `blame`.
+        return returned
 
     def by_element(self, declared: Declared, arguments: Sequence[Any]) -> Any:
         """Apply a rule that is written for single numbers to whole arrays."""
@@ -201,13 +206,10 @@ class _Tracer(Sandbox):
         return None
 
     def blame(self, error: Exception) -> str:
-        """The last line that the error passed through in the file of a declared function."""
-        rule, codes = self.entered[-1], [each.__code__ for each in self.entered]
-        file, line = codes[-1].co_filename, codes[-1].co_firstlineno
+        """The last line that the error passed through in the file of the declared function."""
+        rule = self.entered[-1] if self.entered else self.declared.rule
+        file, line = rule.__code__.co_filename, rule.__code__.co_firstlineno
         for frame, number in traceback.walk_tb(error.__traceback__):
-            if frame.f_code in codes:
-                rule = self.entered[codes.index(frame.f_code)]
-                file = frame.f_code.co_filename
             line = number if frame.f_code.co_filename == file else line
         if isinstance(error, Misplaced):
             file, line = error.place

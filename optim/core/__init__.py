@@ -36,8 +36,9 @@ from .parameters import (
 )
 from .plain import to_plain
 from .plan import Plan, why_not_fused
-from .schedule import AnySchedule, Product, Schedule, is_pure, tell
+from .schedule import AnySchedule, Product, Schedule, tell
 from .state_dict import copy_into, require_same
+from .stepping import Stepping
 
 __all__ = [
     "LARGEST",
@@ -61,6 +62,7 @@ __all__ = [
     "Schedule",
     "Share",
     "State",
+    "Stepping",
     "Whole",
     "add_scaled",
     "arrays_of",
@@ -73,7 +75,6 @@ __all__ = [
     "declared",
     "dot",
     "factored",
-    "is_pure",
     "l2_penalty",
     "matching",
     "matrices",

@@ -49,8 +49,9 @@ class TRprop(VOptimizer):
     @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
         agreement = gradients * state.last_sign
-        change = np.where(agreement > 0, self.grow, np.where(agreement < 0, self.shrink, 1))
-        state.gain = np.clip(change * state.gain, self.min_gain, self.max_gain)
+        gain = np.where(agreement > 0, self.grow * state.gain, state.gain)
+        gain = np.where(agreement < 0, self.shrink * state.gain, gain)
+        state.gain = np.clip(gain, self.min_gain, self.max_gain)
         state.last_sign = np.where(agreement < 0, 0, np.sign(gradients))
         weights -= self.rate * state.gain * state.last_sign
 

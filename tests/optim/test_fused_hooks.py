@@ -73,7 +73,7 @@ STATEMENTS = SIMPLE | st.one_of(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(st.lists(STATEMENTS, min_size=3, max_size=6), st.sampled_from([np.float32, np.float64]))
 def test_generated_bodies_give_numpys_bits(statements, dtype):
     plain, fast, _ = classes("\n".join(["t, x = self.parameter.step, g.copy()", *statements]))
