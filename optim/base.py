@@ -5,7 +5,7 @@ import functools
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class VOptimizer(Stepping, Configurable, ABC):
     shaping_options: ClassVar[tuple[str, ...]] = ()
     """The options that the initial state depends on. They cannot change after the first step."""
 
-    loss: ClassVar[Any] = closures.MissingLoss()
+    loss = cast(float, closures.MissingLoss())
 
     def __init__(self, parameters: Any, **options: Any) -> None:
         # Python reads a plain dict faster than the one that it would make.

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from .fusion import Fused as Fused
     from .fusion import fused as fused
     from .fusion import summed as summed
-    from .guards import Guards as Guards
     from .jit import working_clock as working_clock
     from .kernels import AT_ONCE as AT_ONCE
     from .kernels import Calls as Calls
@@ -41,6 +40,7 @@ if TYPE_CHECKING:
     from .step import CompiledStep as CompiledStep
     from .threads import span as span
     from .tracing import CannotFuse as CannotFuse
+    from .tracing import Guards as Guards
     from .vectors import lane_max as lane_max
     from .vectors import lane_numbers as lane_numbers
     from .vectors import lane_sum as lane_sum
@@ -83,9 +83,8 @@ _HOMES = {
     ),
     "cores": ("one_pool", "thread_count", "thread_limit"),
     "fusion": ("Fused", "fused", "summed"),
-    "guards": ("Guards",),
     "step": ("CompiledStep",),
-    "tracing": ("CannotFuse",),
+    "tracing": ("CannotFuse", "Guards"),
     "jit": ("working_clock",),
     "memory": ("aligned_zeros",),
 }

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .guards import Path, spelled
-from .tracing import Trace
+from .tracing import Path, Trace, spelled
 
 
 class Traced:

@@ -122,7 +122,7 @@ class Plan:
             if loss is None
             else isinstance(loss, _NUMBERS) and math.isfinite(loss)
         )
-        return is_fine and self.compiled.take(self.pick(gradients), step, rate, loss or 0.0)
+        return is_fine and self.compiled.take(self.pick(gradients), step, rate, float(loss or 0))
 
     def receive(self, given: Any, keeps_copies: bool) -> None:
         """Give each parameter its gradient, or refuse them all."""

@@ -27,7 +27,7 @@ class Wrapping(ABCMeta):
 
 
 def _rule(wrapper: type, given: Any) -> type[VOptimizer]:
-    cls = given.func if isinstance(given, functools.partial) else given
+    cls: Any = given.func if isinstance(given, functools.partial) else given
     is_whole = isinstance(cls, type) and not inspect.isabstract(cls) and getattr(cls, "rules", True)
     if not (is_whole and issubclass(cls, VOptimizer)):
         name = wrapper.__name__
@@ -35,7 +35,7 @@ def _rule(wrapper: type, given: Any) -> type[VOptimizer]:
     if cls is given:
         return cls
     cls.checked_options(given.keywords)  # They become the defaults of a subclass.
-    return type(cls)(cls.__name__, (cls,), dict(given.keywords))
+    return type(cls.__name__, (cls,), dict(given.keywords))
 
 
 @functools.cache

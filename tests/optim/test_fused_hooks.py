@@ -95,7 +95,8 @@ signum = fused(lambda w, g, m, rate: (w - rate * np.sign(m + g), m + g))
         "w -= min(self.rate, 0.1 / self.global_step) * self.table['k'] * g.clip(max=0.5)",
         "for name in self.slots:\n    setattr(state, name, getattr(state, name) / 2 + g)\n"
         "w -= sum(getattr(state, name) for name in self.slots) / (9 * w.size)",
-        "mask = ~(g * state.m < 0)\nstate.m += g\nw -= mask.astype(w.dtype) * np.finfo(w.dtype).eps",
+        "mask = ~(g * state.m < 0)\nstate.m += g\n"
+        "w -= mask.astype(w.dtype) * np.finfo(w.dtype).eps",
         "np.divide(g, 3, out=state.m, where=g > 0)\nw -= state.m / (1 + self.loss)",
         "if self.parameter.name == 'b':\n    w -= g / 7",
         "signum(w, g, state.m, self.rate)",

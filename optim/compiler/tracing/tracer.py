@@ -2,22 +2,20 @@
 
 import functools
 import traceback
-import types
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from .arguments import CLOCK, Argument, Declared, PlainHook
 from .graph import Graph
-from .guards import Guards, Path, is_constant
-from .sandbox import Misplaced, Sandbox, Watched
+from .guards import Guards, Path
+from .sandbox import Misplaced, Sandbox
 from .symbols import Array, Symbol, Unsupported, is_array, symbol
 
-CLOCK = ("rate", "global_step", "parameter.step", "loss")
-"""What a method reads from `self` afresh at each step. They come first among a loop's numbers."""
-HOOKS = ("update_array", "decay", "UpdateWeights", "UpdateBiases")
+_READ_ONLY = "it changes an array that is read-only, as gradients are"
 MAX_BRANCHES = 128
 MAX_ARRAYS = 63
 TOTAL = None  # Among the results, the key of what a `summed` rule adds up.
@@ -27,17 +25,6 @@ Results = dict[Path | None, int]
 
 class CannotFuse(TypeError):
     """A `fused` body would not do the same when compiled. The message has its file and line."""
-
-
-class Declared:
-    """A function that its author has marked to be compiled."""
-
-    def __init__(self, rule: Callable[..., Any], sums: bool = False) -> None:
-        self.rule, self.sums = rule, sums
-
-
-class _PlainHook(Exception):
-    """The body reached a hook that is not declared, so it must run in Python too."""
 
 
 @dataclass
@@ -61,7 +48,7 @@ def trace(declared: Declared, arguments: Sequence[Any]) -> Trace:
     tracer = _Tracer(declared, arguments)
     try:
         tracer.trace.results = tracer.explore([])
-    except _PlainHook:
+    except PlainHook:
         pass
     except Exception as error:
         if tracer.has_axes:  # One number is not worth refusing a rule for.
@@ -83,7 +70,7 @@ class _Tracer(Sandbox):
             self.guards.note(position, "__class__", type(value))
         self.inspect("dtype")
         self.constants: dict[str, int] = {}
-        self.loads: dict[Path, int] = {}
+        self.loads: Results = {}
         # Of the run under way:
         self.choices: list[bool] = []
         self.conditions: list[int] = []
@@ -125,7 +112,7 @@ class _Tracer(Sandbox):
             return self.array((position, ""), value, "" if value.flags.writeable else _READ_ONLY)
         if isinstance(value, Real | np.bool):
             return self.number((position, ""))
-        return value if value is None else _Argument(self, value, (position, ""))
+        return value if value is None else Argument(self, value, (position, ""))
 
     def array(self, path: Path, value: np.ndarray, locked: str) -> Array:
         if path not in self.live:
@@ -215,78 +202,3 @@ class _Tracer(Sandbox):
             file, line = error.place
         reason = error if isinstance(error, Unsupported) else f"{type(error).__name__}: {error}"
         return f"{file}, line {line}: {rule.__name__} cannot be fused: {reason}"
-
-
-_READ_ONLY = "it changes an array that is read-only, as gradients are"
-_SHARED = "it changes what all arrays share; do that in before_step"
-
-
-class _Argument(Watched):
-    """`self`, `state`, or an object within them. A later call may bring another one."""
-
-    def __init__(self, tracer: _Tracer, target: Any, path: Path) -> None:
-        super().__init__(tracer, target)
-        vars(self)["_path"] = path
-
-    def __getattr__(self, name: str) -> Any:
-        tracer, target = self._sandbox, self._target
-        position, dotted = path = self._within(name)
-        if position == 0 and dotted in CLOCK:
-            return tracer.number(path)
-        if isinstance(getattr(type(target), name, None), property):
-            tracer.guards.note(*self._within("__class__", name), getattr(type(target), name))
-            return tracer.call(getattr(type(target), name).fget, self)
-        value = getattr(target, name)
-        if isinstance(value, np.ndarray) and (position > 0 or dotted.startswith("shared.")):
-            tracer.guards.note(position, f"{dotted}.__class__", type(value))
-            return tracer.array(path, value, "" if position > 0 else _SHARED)
-        if is_constant(value) or isinstance(value, tuple) or callable(value):
-            tracer.guards.note(position, dotted, value)
-            return self._bound(name, value)
-        tracer.guards.note(position, f"{dotted}.__class__", type(value))
-        return _Argument(tracer, value, path)
-
-    def __setattr__(self, name: str, value: Any = None) -> None:
-        current = self.__getattr__(name) if self._path[0] > 0 else None
-        if not isinstance(current, Array):
-            if self._path[0] == 0 or current is not None:
-                super().__setattr__(name, value)
-        elif value is not current:
-            if is_array(current) and not is_array(value):
-                raise Unsupported(f"it gives the slot {name} a single number, not an array")
-            # As in `State`, the slot gets a copy, and other names keep the old array.
-            self._sandbox.live[self._within(name)] = current.copy().store(value)
-
-    def _within(self, *names: str) -> Path:
-        position, prefix = self._path
-        return position, ".".join([prefix, *names]).lstrip(".")
-
-    def _pinned(self) -> Any:
-        self._sandbox.guards.note(*self._path, self._target)
-        return self._target
-
-    def _bound(self, name: str, value: Any) -> Any:
-        is_method = isinstance(value, types.MethodType)
-        if name in HOOKS and not isinstance(value.__func__ if is_method else value, Declared):
-            raise _PlainHook
-        if is_method and value.__self__ is self._target:
-            return functools.partial(self._sandbox.admit(value.__func__), self)
-        if is_method:
-            self._sandbox.guards.note(*self._within(name, "__self__"), value.__self__)
-        return self._sandbox.admit(value)
-
-    def _parent(self, cls: type) -> Any:
-        return _Parent(self, cls)
-
-
-class _Parent:
-    """What `super()` gives."""
-
-    def __init__(self, owner: _Argument, cls: type) -> None:
-        self._owner, self._cls = owner, cls
-
-    def __getattr__(self, name: str) -> Any:
-        owner, kind = self._owner, type(self._owner._target)
-        owner._sandbox.guards.note(*owner._within("__class__"), kind)
-        owner._sandbox.guards.read(getattr, super(self._cls, kind), name)
-        return owner._bound(name, getattr(super(self._cls, owner._target), name))

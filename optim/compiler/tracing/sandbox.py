@@ -137,7 +137,7 @@ class Watched:
     def __call__(self, *_: Any, **__: Any) -> NoReturn:
         raise Unsupported(f"it calls {self!r}, which is not element-wise maths")
 
-    def __setattr__(self, name: str, *_: Any) -> None:
+    def __setattr__(self, name: str, value: Any = None) -> None:
         raise Unsupported(f"it changes {name!r} of {self!r}, which is a side effect")
 
     __setitem__ = __delattr__ = __setattr__
