@@ -18,15 +18,12 @@ class TSignum(VOptimizer):
     UpdateBiases = UpdateWeights
 
 
-@fused
-def signum(w, g, velocity, rate, momentum):
-    velocity = momentum * velocity + g
-    return w - rate * np.sign(velocity), velocity
-
-
 class TFastSignum(TSignum):
+    @fused
     def UpdateWeights(self, weights, gradients, state):
-        signum(weights, gradients, state.velocity, self.rate, self.momentum)
+        state.velocity *= self.momentum
+        state.velocity += gradients
+        weights -= self.rate * np.sign(state.velocity)
 
     UpdateBiases = UpdateWeights
 
