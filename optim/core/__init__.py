@@ -1,9 +1,10 @@
 """What `Step` is made of: options, parameters, gradients and the `state_dict`."""
 
-from . import closures, factored, matrices, state_dict
+from . import closures, matrices, state_dict
 from .arithmetic import add_scaled, dot, norm, scale
 from .closures import Closure
 from .configurable import Configurable
+from .factored import Factored
 from .gradients import LARGEST, checked_loss, conditioned, l2_penalty, total_norm
 from .householder import qr
 from .matrices import Layout
@@ -50,6 +51,7 @@ __all__ = [
     "Configurable",
     "Count",
     "Epsilon",
+    "Factored",
     "Fraction",
     "Layout",
     "NonNegative",
@@ -74,7 +76,6 @@ __all__ = [
     "copy_into",
     "declared",
     "dot",
-    "factored",
     "l2_penalty",
     "matching",
     "matrices",

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base import VOptimizer
 from ..compiler import fused
-from ..core import Count, Epsilon, NonNegative, Positive, State, add_scaled, factored, norm
+from ..core import Count, Epsilon, Factored, NonNegative, Positive, State, add_scaled, norm
 
 
 class TAdafactor(VOptimizer):
@@ -52,20 +52,20 @@ class TAdafactor(VOptimizer):
     }
 
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        if state.v is None:
-            u = self._factored(gradients, state)
-        else:
+        if state.v is not None:
             self._unfactored(u := np.empty_like(state.v), gradients, state)
-        rate = min(self.rate, self.parameter.step**-0.5) if self.cap_rate else self.rate
-        rate *= max(self.min_scale, _rms(weights)) / max(1, _rms(u) / self.max_rms)
-        late_decay = {"before": 0, "after": self.rate, "unscaled": 1}[self.decay_placement]
-        add_scaled(weights, u, 1 - late_decay * self.parameter.weight_decay, -rate)
+            add_scaled(weights, u, *self._shares(weights, norm(u)))
+            return
+        order = self._factored_last(weights.shape)
+        view = weights.transpose(order)
+        w, g = np.ascontiguousarray(view), np.ascontiguousarray(gradients.transpose(order))
+        u, share = Factored(g, self._floor(g)), self.parameter.step**-self.decay_power
+        u.average(state.rows, state.columns, share, self.epsilon or 0.0)
+        u.add_to(w, *self._shares(w, u.norm()))
+        if w is not view:
+            view[...] = w
 
     UpdateBiases = UpdateWeights
-
-    def decay(self, weights: np.ndarray, weight_decay: float) -> None:
-        if self.decay_placement == "before":
-            super().decay(weights, weight_decay)
 
     @fused
     def _unfactored(self, u: np.ndarray, g: np.ndarray, state: State) -> None:
@@ -73,15 +73,17 @@ class TAdafactor(VOptimizer):
         state.v = (1 - share) * state.v + share * (g**2 + (self.epsilon or 0.0))
         u[...] = g / np.maximum(np.sqrt(state.v), self._floor(g))
 
-    def _factored(self, gradients: np.ndarray, state: State) -> np.ndarray:
-        order = self._factored_last(gradients.shape)
-        g = np.ascontiguousarray(gradients.transpose(order))
-        share, epsilon = self.parameter.step**-self.decay_power, self.epsilon or 0.0
-        row_sums, column_sums = factored.square_sums(g)
-        _average(state.rows, row_sums, g.shape[-1], share, epsilon)
-        _average(state.columns, column_sums, g.shape[-2], share, epsilon)
-        u = factored.over_root(g, state.rows, state.columns, self._floor(g))
-        return u.transpose([order.index(axis) for axis in range(u.ndim)])
+    def _shares(self, w: np.ndarray, u_norm: float) -> tuple[float, float]:
+        """Those of w and u in the new w."""
+        root_size = math.sqrt(w.size or 1)
+        rate = min(self.rate, self.parameter.step**-0.5) if self.cap_rate else self.rate
+        rate *= max(self.min_scale, norm(w) / root_size) / max(1, u_norm / root_size / self.max_rms)
+        late_decay = {"before": 0.0, "after": self.rate, "unscaled": 1.0}[self.decay_placement]
+        return 1 - late_decay * self.parameter.weight_decay, -rate
+
+    def decay(self, weights: np.ndarray, weight_decay: float) -> None:
+        if self.decay_placement == "before":
+            super().decay(weights, weight_decay)
 
     def _floor(self, g: np.ndarray) -> float:
         limits = np.finfo(g.dtype)
@@ -108,12 +110,3 @@ class TAdafactor(VOptimizer):
         *stack, height, width = shape
         rows, columns = (np.zeros((*stack, length), array.dtype) for length in (height, width))
         return {"v": None, "rows": rows, "columns": columns}
-
-
-@fused
-def _average(mean: float, total: float, count: float, share: float, epsilon: float) -> float:
-    return (1 - share) * mean + share * (total / count + epsilon)
-
-
-def _rms(array: np.ndarray) -> float:
-    return norm(array) / math.sqrt(array.size or 1)

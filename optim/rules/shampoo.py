@@ -81,4 +81,5 @@ def _inverse_root(covariance: np.ndarray, order: int, ridge: float) -> np.ndarra
     values, vectors = matrices.eigen(covariance)
     # Rounding leaves some eigenvalues below zero, and long idleness leaves them all at zero.
     values = np.maximum(values, 0) + max(ridge * values[0], np.finfo(values.dtype).tiny)
-    return matrices.product(vectors * values ** (-1 / order), vectors.T, symmetric=True)
+    half = np.ascontiguousarray(vectors * values ** (-0.5 / order))
+    return matrices.gram(half, 0)

@@ -128,6 +128,12 @@ def test_adafactor_on_large_stacked_matrices_follows_the_formula():
     assert_allclose(1 - w, g / np.sqrt(r * c / r.mean(1, keepdims=True)), atol=1e-12)
 
 
+def test_adafactor_clips_a_direction_whose_square_overflows():
+    w = np.ones((2, 2), np.float32)
+    TAdafactor({"w": w}, learning_rate=0.1).Step({"w": [[1e12, 0], [0, 1e-14]]})
+    assert_allclose(w, [[1, 1], [1, 0.8]], rtol=1e-6)
+
+
 @pytest.mark.parametrize("coefficients", QUINTICS)
 @pytest.mark.parametrize("iterations", [1, 5, 6])
 @pytest.mark.parametrize("shape", [(150, 70), (70, 150)])
