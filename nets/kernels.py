@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from ..optim.compiler import (
 
 Method = TypeVar("Method", bound=Callable[..., object])
 _LOGITS_PER_THREAD = 2048
+_FLOOR = -64  # Of a logit below its row's largest. Keeps gradients clear of subnormal numbers.
 _EVEN = np.empty(0)
 _compilable: set[object] = set()
 
@@ -39,43 +40,51 @@ def is_compilable(part: object, *methods: str) -> bool:
 
 @Kernel
 def _softmax(
-    part: int, parts: int, logits: Matrix, labels: Indices, losses: OutRow, gradient: OutMatrix
+    part: int,
+    parts: int,
+    z: Matrix,
+    labels: Indices,
+    losses: OutRow,
+    out: OutMatrix,
+    odds: OutMatrix,
 ) -> None:
-    classes, width, numbers = logits.shape[1], simd.lanes(logits), simd.lane_numbers(logits)
-    start, stop = simd.span(part, parts, len(logits), 1)
+    """Whole vectors are stored where they may run on into rows that are yet to be written."""
+    classes, width, numbers = z.shape[1], simd.lanes(z), simd.lane_numbers(z)
+    start, stop = simd.span(part, parts, len(z), 1)
+    end = stop * classes
     for i in range(start, stop):
-        row, tops, totals = i * classes, 0 * numbers - math.inf, 0 * numbers
+        row, tops = i * classes, 0 * numbers - math.inf
         for j in range(0, classes, width):
-            z = simd.where(numbers < classes - j, simd.load(logits, row + j, classes - j), tops)
-            tops = simd.where(z > tops, z, tops)
+            values = simd.where(numbers < classes - j, simd.load(z, row + j, end - row - j), tops)
+            tops = simd.where(values > tops, values, tops)
         top = simd.lane_max(tops)  # With this at zero, exp cannot overflow.
+        for at in range(row, row + classes, width):
+            simd.store(odds, at, end - at, simd.load(z, at, end - at) - top)
+        losses[i] = top - z[i, labels[i]] if 0 <= labels[i] < classes else math.nan
+    for at in range(start * classes, end, width):
+        gaps = simd.load(odds, at, end - at)
+        simd.store(odds, at, end - at, simd.exp(simd.where(gaps < _FLOOR, _FLOOR, gaps)))
+    for i in range(start, stop):
+        row, totals = i * classes, 0 * numbers
         for j in range(0, classes, width):
-            gap = simd.load(logits, row + j, classes - j) - top
-            odds = simd.exp(
-                simd.where(gap < -64, -64, gap)
-            )  # Keeps the gradient clear of subnormal numbers.
-            totals += simd.where(numbers < classes - j, odds, 0)
-            simd.store(gradient, row + j, classes - j, odds)
+            totals += simd.where(numbers < classes - j, simd.load(odds, row + j, end - row - j), 0)
         total = simd.lane_sum(totals)
-        for j in range(0, classes, width):
-            chances = simd.load(gradient, row + j, classes - j) * (1 / total)
-            simd.store(
-                gradient,
-                row + j,
-                classes - j,
-                simd.where(numbers == labels[i] - j, chances - 1, chances),
-            )
-        is_class = 0 <= labels[i] < classes
-        losses[i] = top - logits[i, labels[i]] + math.log(total) if is_class else math.nan
+        for at in range(row, row + classes, width):
+            simd.store(out, at, end - at, simd.load(odds, at, end - at) * (1 / total))
+        out[i, min(max(labels[i], 0), classes - 1)] -= 1
+        losses[i] += math.log(total)
 
 
 def softmax(
-    program: Program, logits: np.ndarray, labels: np.ndarray, losses: np.ndarray, out: np.ndarray
-) -> None:
-    """Each row's cross-entropy, and in `out`, softmax(logits) − the one-hot label."""
+    program: Program, logits: np.ndarray, labels: np.ndarray, space: Any
+) -> tuple[Any, Any]:
+    """Each row's cross-entropy, and softmax(logits) − the one-hot label, in a `Workspace`."""
     if len(labels) != len(logits) or labels.view(np.uint64).max() >= logits.shape[1]:
         raise ValueError("softmax needs a label for each row, below the number of outputs")
-    program.call(_softmax, logits.size // _LOGITS_PER_THREAD, logits, labels, losses, out)
+    results = space.get("losses", labels.shape), space.get("gradient", logits.shape)
+    odds = space.get("odds", logits.shape)
+    program.call(_softmax, logits.size // _LOGITS_PER_THREAD, logits, labels, *results, odds)
+    return results
 
 
 @Kernel
@@ -106,6 +115,18 @@ def add_mean(
     if weights is not None and len(weights) != len(losses):
         raise ValueError(f"there are {len(weights)} weights for {len(losses)} rows")
     program.call(_add_mean, 1, losses, gradient, _EVEN if weights is None else weights, total)
+
+
+@Kernel
+def add_up_rows(part: int, parts: int, rows: Matrix, total: OutRow) -> None:
+    """total = rows.sum(axis=0)."""
+    columns, width = len(total), simd.lanes(rows)
+    start, stop = simd.span(part, parts, columns, width)
+    for j in range(start, stop, width):
+        sums = 0 * simd.lane_numbers(rows)
+        for at in range(j, rows.size, columns):
+            sums += simd.load(rows, at, rows.size - at)
+        simd.store(total, j, columns - j, sums)
 
 
 @Kernel

@@ -57,7 +57,7 @@ def _mean_over_outputs(term: Any, slope: Any) -> Any:
         pair = [np.ascontiguousarray(each, space.dtype) for each in (outputs, targets)]
         terms = term(program, space.get("terms", outputs.shape), *pair)
         losses = space.get("losses", (rows, 1))
-        compiler.matmul(terms, space.filled(1 / width, (width, 1)), losses, None, program)
+        compiler.matmul(terms, np.full((width, 1), 1 / width, space.dtype), losses, None, program)
         return losses[:, 0], slope(program, space.get("gradient", outputs.shape), *pair, 1 / width)
 
     return call
@@ -82,10 +82,8 @@ class SoftmaxCrossEntropy(Loss):
 
     @compilable
     def __call__(self, outputs: Any, targets: Any, program: Program = AT_ONCE) -> Pair:
-        losses = self.workspace.get("losses", (len(outputs),))
-        gradient = self.workspace.get("gradient", outputs.shape)
-        softmax(program, np.ascontiguousarray(outputs, losses.dtype), targets, losses, gradient)
-        return losses, gradient
+        logits = np.ascontiguousarray(outputs, self.workspace.dtype)
+        return softmax(program, logits, targets, self.workspace)
 
     def targets(self, y: Any, width: int, dtype: np.dtype) -> np.ndarray:
         y = np.asarray(y)

@@ -41,9 +41,5 @@ class Workspace(threading.local):
                 self.views.clear()
             return self.views.setdefault((name, shape), self.memory[name][:size].reshape(shape))
 
-    def filled(self, value: float, shape: tuple[int, ...]) -> np.ndarray:
-        """A constant array, to add up rows or columns by a matrix product."""
-        return np.ndarray(shape, self.dtype, np.array(value, self.dtype), strides=[0] * len(shape))
-
     def __reduce__(self) -> tuple[Any, ...]:
         return Workspace, (self.dtype,)

@@ -14,7 +14,7 @@ from ...optim.compiler import (
     aligned_zeros,
 )
 from ...optim.core import Fraction, checked
-from ..kernels import compilable, is_compilable
+from ..kernels import add_up_rows, compilable, is_compilable
 from .arrays import LiveArrays, Workspace
 
 # The standard deviation of the initial weights, from a layer's inputs and outputs.
@@ -121,8 +121,7 @@ class Dense(Layer):
     def backward(self, x: Any, y: Any, dy: np.ndarray, program: Program = AT_ONCE) -> Any:
         compiler.matmul(x.T, dy, self.gradients["weights"], None, program)
         if self.bias:
-            ones = self.workspace.filled(1, (1, len(dy)))
-            compiler.matmul(ones, dy, self.gradients["biases"][None], None, program)
+            program.call(add_up_rows, dy.size // 16_384, self.as_own(dy), self.gradients["biases"])
         if self.is_first:
             return None  # Nothing needs the gradient of the data.
         dx = self.workspace.get("dx", x.shape)

@@ -7,9 +7,9 @@ import numba
 import numpy as np
 from numba import types
 
-from .jit import caller, inlined, inner, intrinsic, pointer, renamed, task_of, type_checked
+from .jit import address, caller, inlined, inner, intrinsic, pointer, renamed, task_of, type_checked
 from .memory import CALL_WORDS, Form
-from .threads import address, install, run_task, span
+from .threads import install, run_task, span
 from .vectors import by_dtype, lanes, load_each, magnitude, store, where
 
 _TASK, _MOST_PARTS, _ARGUMENTS = range(3)  # Where each begins, among a call's words.

@@ -71,7 +71,9 @@ class _DiskCache(FunctionCache):
 
 def inner(function: Any, **flags: Any) -> Any:
     """Compile a function that only other compiled code calls."""
-    return numba.njit(**_FLAGS | flags | {"no_cpython_wrapper": True})(function)
+    return numba.njit(**_FLAGS | {"no_cpython_wrapper": True, "forceinline": False} | flags)(
+        function
+    )
 
 
 def inlined(function: Any) -> Any:
@@ -126,6 +128,27 @@ def pointer(_: Any, array: Any, offset: Any) -> Any:
         return builder.gep(start, [args[1]])
 
     return types.CPointer(array.dtype)(array, types.intp), codegen
+
+
+@intrinsic
+def address(_: Any, memory: Any) -> Any:
+    return types.int64(memory), lambda _, build, __, args: build.ptrtoint(args[0], ir.IntType(64))
+
+
+@intrinsic
+def as_written(_: Any) -> Any:
+    """Neither unroll nor vectorise the calling function's loops, nor inline it unasked.
+
+    For loops over vectors, that would only cost registers, and seconds of compiling.
+    """
+
+    def codegen(_: Any, builder: Any, *__: Any) -> None:
+        attributes = builder.function.attributes
+        attributes.add("optsize")
+        if "alwaysinline" not in attributes:
+            attributes.add("noinline")
+
+    return types.void(), codegen
 
 
 def stack_buffer(size: int) -> Any:

@@ -2,12 +2,9 @@
 
 BLAS would bring a second thread pool, and two spinning pools fight over the cores. Its sums also
 change order with the thread count. Here the order depends on the shapes alone.
-
-The scheme is the usual one. A panel of B is copied to where the first-level cache keeps it, and a
-tile of the result stays in vector registers while rows of A sweep down the panel. A matrix is
-passed around as (data, step down, step across), and A also has any rows or columns picked from it.
 """
 
+import functools
 import math
 import threading
 from dataclasses import dataclass
@@ -17,245 +14,30 @@ import numpy as np
 from numpy import intp
 
 from .cores import usable_cores
-from .jit import inlined, inner, pointer, stack_buffer
+from .jit import as_written, inlined, inner, pointer, stack_buffer
 from .kernels import AT_ONCE, Indices, Kernel, OutMatrix, OutRow, Program, Row, StridedMatrix
 from .memory import aligned_zeros
-from .threads import parallel, span
-from .vectors import VECTOR_BYTES, lanes, load, load_columns, prefetch, store
+from .threads import span
+from .tiles import (
+    BLOCK_COLUMNS,
+    BLOCK_DEPTH,
+    BLOCK_SCRATCH,
+    BLOCK_VALUES,
+    TILE_ROWS,
+    block,
+    transpose,
+)
+from .vectors import MOST_LANES, VECTOR_BYTES, lanes, load, store
 
-TILE_ROWS = 6  # Times two registers: twelve of AVX2's sixteen.
-NARROW = 16  # Up to this many columns in B, deeper panels pay, as A's rows are read only once.
-PANEL_DEPTH, NARROW_DEPTH = 256, 512
-BLOCK_ROWS = 44 * TILE_ROWS  # A block of A this tall stays in the second-level cache.
-REPACK_COLUMNS = 256  # From here, it pays to copy a transposed A into the order it is read in.
+NARROW = 2 * TILE_ROWS
 PARTIAL_VALUES, MAX_SLICES = 32_768, 8
-PRODUCTS_PER_THREAD = 100_000
-SHORT_ROW = 1024  # The CPU's own prefetching barely starts on rows below this length.
+PRODUCTS_PER_THREAD, VALUES_PER_THREAD = 250_000, 12_000
 
-# Scratch memory holds a vector of zeros, partial sums, and for each thread a panel and a block.
-_MOST_LANES = VECTOR_BYTES // 4
-_PANEL_VALUES = NARROW_DEPTH * _MOST_LANES
-_OWN_VALUES = _PANEL_VALUES + PANEL_DEPTH * BLOCK_ROWS + _MOST_LANES
-_SHARED_VALUES = _MOST_LANES + PARTIAL_VALUES
-_offset_buffer = stack_buffer(max(NARROW_DEPTH, BLOCK_ROWS + 2 * TILE_ROWS))
-_lane_buffer = stack_buffer(_MOST_LANES)
-
-
-@inlined
-def _tile(a: Any, panel: Any, start: Any, out: Any, shape: Any, stored: int) -> None:
-    """out = start + a @ panel. `a` is (data, its rows' offsets, its columns' offsets, prefetches).
-
-    A short tile repeats its last row. `stored` values of each row are written.
-    """
-    (data, down, across, prefetches), (first, step), (result, stride) = a, start, out
-    (height, depth, wide), width = shape, lanes(panel)
-    last = height - 1
-    r1, r2, r3, r4, r5 = min(1, last), min(2, last), min(3, last), min(4, last), last
-    a0, a1, a2 = pointer(data, down[0]), pointer(data, down[r1]), pointer(data, down[r2])
-    a3, a4, a5 = pointer(data, down[r3]), pointer(data, down[r4]), pointer(data, down[r5])
-    s0, s1, s2 = load(first, 0, wide), load(first, r1 * step, wide), load(first, r2 * step, wide)
-    s3 = load(first, r3 * step, wide)
-    if height > 4:
-        s4, s5 = load(first, r4 * step, wide), load(first, r5 * step, wide)
-        run = 16 if prefetches else depth
-        for front in range(0, depth, run):
-            if prefetches:
-                for row in range(TILE_ROWS, 2 * TILE_ROWS):
-                    prefetch(data, down[row] + across[front])
-            for k in range(front, min(front + run, depth)):
-                b, at = load(panel, k * width, width), across[k]
-                s0, s1, s2 = s0 + a0[at] * b, s1 + a1[at] * b, s2 + a2[at] * b
-                s3, s4, s5 = s3 + a3[at] * b, s4 + a4[at] * b, s5 + a5[at] * b
-    else:
-        for k in range(depth):
-            b, at = load(panel, k * width, width), across[k]
-            s0, s1, s2, s3 = s0 + a0[at] * b, s1 + a1[at] * b, s2 + a2[at] * b, s3 + a3[at] * b
-        s4 = s5 = s3
-    store(result, 0, stored, s0)
-    store(result, r1 * stride, stored, s1)
-    store(result, r2 * stride, stored, s2)
-    store(result, r3 * stride, stored, s3)
-    store(result, r4 * stride, stored, s4)
-    store(result, r5 * stride, stored, s5)
-
-
-@inner
-def _copy(source: Any, down: int, across: int, target: Any, step: int, shape: Any) -> None:
-    """Copy a strided strip, at most a vector wide, to whole vectors that lie `step` apart."""
-    (rows, columns), width = shape, lanes(source)
-    if across == 1:
-        for i in range(rows):
-            store(target, i * step, width, load(source, i * down, columns))
-        return
-    starts, whole = _lane_buffer(0), rows - rows % 4 if down == 1 else 0
-    for j in range(width):
-        starts[j] = min(j, columns - 1) * across
-    for i in range(0, whole, 4):
-        four = load_columns(pointer(source, i), starts)
-        for k in range(4):
-            store(target, (i + k) * step, width, four[k])
-    for i in range(whole, rows):
-        for j in range(width):
-            target[i * step + j] = source[i * down + starts[j]]
-
-
-@inner
-def _find(offsets: Any, count: int, first: int, picked: Any, step: int) -> None:
-    """Where `count` rows or columns lie. Those past the last picked one are only prefetched."""
-    numbers, length = picked
-    if length:
-        for i in range(count):
-            offsets[i] = step * numbers[min(first + i, length - 1)]
-    else:
-        offset = step * first
-        for i in range(count):
-            offsets[i] = offset
-            offset += step
-
-
-@inner
-def _block(a: Any, b: Any, start: Any, out: Any, corner: Any, shape: Any, panel: Any) -> None:
-    """out = start + a @ b for one block, at `corner` in A. The other three point at their own.
-
-    Rows that lie more than `diagonal` below a column's number may be left out.
-    """
-    a_data, a_down, a_across, picked_rows, picked_columns = a
-    (b_data, b_down, b_across), (start_data, start_down, start_across) = b, start
-    (out_data, out_down), (rows, depth, columns, diagonal), width = out, shape, lanes(panel)
-    down, across = _offset_buffer(0), _offset_buffer(0)
-    _find(down, rows + 2 * TILE_ROWS, corner[0], picked_rows, a_down)
-    _find(across, depth, corner[1], picked_columns, a_across)
-    if a_down == 1 and columns >= REPACK_COLUMNS and not picked_rows[1]:
-        spare = pointer(panel, _PANEL_VALUES)
-        for i in range(0, rows, TILE_ROWS):
-            height = min(TILE_ROWS, rows - i)
-            for k in range(depth):
-                values = load(a_data, down[i] + across[k], height)
-                store(spare, i * depth + k * TILE_ROWS, width, values)
-            for row in range(height):
-                down[i + row] = i * depth + row
-        _find(across, depth, 0, picked_rows, TILE_ROWS)
-        a_data = spare
-    prefetches = a_across == 1 and 64 <= a_down < SHORT_ROW
-    # Partial stores are slow. While nothing is added to the result, a last panel may step back
-    # over its neighbour, and a narrow row may run on into rows that are yet to be written.
-    may_step_back = start_down == 0 and columns >= width
-    may_overrun = start_down == 0 and columns == out_down < width
-    for left in range(0, columns, width):
-        j = min(left, columns - width) if may_step_back else left
-        wide = min(width, columns - j)
-        _copy(pointer(b_data, j * b_across), b_down, b_across, panel, width, (depth, wide))
-        for i in range(0, min(rows, diagonal + j + wide), TILE_ROWS):
-            _tile(
-                (a_data, pointer(down, i), across, prefetches and j == 0),
-                panel,
-                (pointer(start_data, i * start_down + j * start_across), start_down),
-                (pointer(out_data, i * out_down + j), out_down),
-                (min(TILE_ROWS, rows - i), depth, wide),
-                width if may_overrun and (rows - i - TILE_ROWS) * columns >= width else wide,
-            )
-
-
-@parallel
-def _product(
-    part: int, parts: int, a: Any, b: Any, bias: Any, out: Any, shape: Any, scratch: Any
-) -> None:
-    (b_data, b_down, b_across), (rows, depth, columns, slices, symmetric) = b, shape
-    (top, bottom), (first, last), (left, right) = (0, rows), (0, slices), (0, columns)
-    if parts <= slices:
-        first, last = span(part, parts, slices, 1)
-    elif symmetric:  # Equal shares of the upper triangle.
-        strips = (columns + 15) // 16
-        left = min(columns, 16 * round(strips * math.sqrt(part / parts)))
-        right = min(columns, 16 * round(strips * math.sqrt((part + 1) / parts)))
-    elif rows > columns or columns < 2 * lanes(out):
-        top, bottom = span(part, parts, rows, TILE_ROWS)
-    else:
-        left, right = span(part, parts, columns, lanes(out))
-    step = NARROW_DEPTH if columns <= NARROW else PANEL_DEPTH
-    panel = pointer(scratch, _SHARED_VALUES + part * _OWN_VALUES)
-    for piece in range(first, last):
-        sums = pointer(scratch, _MOST_LANES + (piece - 1) * rows * columns) if piece else out
-        initial, initial_across = (scratch, intp(0)) if piece else bias
-        front, back = span(piece, slices, depth, 16)
-        for i in range(top, bottom, BLOCK_ROWS):
-            result, diagonal = pointer(sums, i * columns + left), left - i if symmetric else rows
-            start = pointer(initial, left * initial_across), intp(0), initial_across
-            for k in range(front, back, step):
-                strip = pointer(b_data, k * b_down + left * b_across), b_down, b_across
-                block = min(BLOCK_ROWS, bottom - i), min(step, back - k), right - left, diagonal
-                _block(a, strip, start, (result, columns), (i, k), block, panel)
-                start = result, columns, 1
-
-
-@inlined
-def _strided(matrix: Any) -> Any:
-    down, across = matrix.strides
-    return pointer(matrix, 0), down // matrix.itemsize, across // matrix.itemsize
-
-
-@inner
-def _mirror(square: Any, size: int) -> None:
-    """Copy the upper triangle into the lower."""
-    for j in range(0, size, lanes(square)):
-        stop = min(size, j + lanes(square))
-        for i in range(j + 1, stop):
-            for k in range(j, i):
-                square[i * size + k] = square[k * size + i]
-        source, target = pointer(square, j * size + stop), pointer(square, stop * size + j)
-        _copy(source, intp(1), size, target, size, (size - stop, stop - j))
-
-
-@Kernel
-def _matmul(
-    _part: int,
-    _parts: int,
-    out: OutMatrix,
-    a: StridedMatrix,
-    b: StridedMatrix,
-    bias: Row,
-    a_rows: Indices,
-    a_columns: Indices,
-    scratch: OutRow,
-    symmetric: int,
-) -> None:
-    (rows, columns), depth, result, spare = out.shape, len(b), pointer(out, 0), pointer(scratch, 0)
-    # A small result of long sums is split along the sums. Each core then keeps the same inputs
-    # and weights through the forward pass, the backward pass and the step.
-    room = 1 + PARTIAL_VALUES // max(1, out.size) if depth >= 4 * rows else 1
-    slices = max(1, min(MAX_SLICES, depth // 384, room) // 2 * 2)
-    picks = (pointer(a_rows, 0), len(a_rows)), (pointer(a_columns, 0), len(a_columns))
-    start = (pointer(bias, 0), intp(1)) if len(bias) else (spare, intp(0))
-    most_parts = rows * depth * max(columns, NARROW) // PRODUCTS_PER_THREAD
-    _product(
-        min(most_parts, (len(scratch) - _SHARED_VALUES) // _OWN_VALUES),
-        (
-            _strided(a) + picks,
-            _strided(b),
-            start,
-            result,
-            (rows, depth, columns, slices, symmetric),
-            spare,
-        ),
-    )
-    for piece in range(slices - 1):
-        for i in range(out.size):
-            result[i] += spare[_MOST_LANES + piece * out.size + i]
-    if symmetric:
-        _mirror(result, rows)
-
-
-class _Scratch(threading.local):
-    """A thread's stack can be too small for this. Pages that go unused take no memory."""
-
-    def __init__(self) -> None:
-        size = _SHARED_VALUES + usable_cores() * _OWN_VALUES
-        self.memory = {np.dtype(each): aligned_zeros((size,), each) for each in "fd"}
-
-
-_scratch = _Scratch()
-_ALL = np.empty(0, np.int64)
-_NO_BIAS = {np.dtype(each): np.empty(0, each) for each in "fd"}
+# Scratch memory holds a vector of zeros and partial sums. Then each thread has what a block needs,
+# and room for a narrow result's transpose.
+_SHARED_VALUES = MOST_LANES + PARTIAL_VALUES
+_OWN_VALUES = BLOCK_SCRATCH + NARROW * BLOCK_COLUMNS
+_lane_offsets = stack_buffer(MOST_LANES)
 
 
 @dataclass
@@ -269,6 +51,7 @@ class Picked:
     def __post_init__(self) -> None:
         if not (len(self.rows) and self.rows.view(np.uint64).max() < len(self.source)):
             raise IndexError(f"rows must be numbers from 0 to {len(self.source) - 1}")
+        self.source = np.ascontiguousarray(self.source)
         self.shape = (len(self.rows), self.source.shape[1])[:: -1 if self.is_transposed else 1]
 
     def __len__(self) -> int:
@@ -277,6 +60,20 @@ class Picked:
     @property
     def T(self) -> "Picked":
         return Picked(self.source, self.rows, not self.is_transposed)
+
+
+class _Scratch(threading.local):
+    """A thread's stack can be too small for this. Pages that go unused take no memory."""
+
+    def __init__(self) -> None:
+        self.threads = usable_cores()
+        size = _SHARED_VALUES + self.threads * _OWN_VALUES
+        self.memory = {np.dtype(each): aligned_zeros((size,), each) for each in "fd"}
+
+
+_scratch = _Scratch()
+_ALL = np.empty(0, np.int64)
+_NO_BIAS = {np.dtype(each): np.empty(0, each) for each in "fd"}
 
 
 def matmul(
@@ -293,15 +90,142 @@ def matmul(
     picks = _ALL, _ALL
     if isinstance(a, Picked):
         a, picks = (a.source.T, (_ALL, a.rows)) if a.is_transposed else (a.source, (a.rows, _ALL))
-    program.call(
-        _matmul,
-        1,
-        out,
-        a,
-        b,
-        bias,
-        *picks,
-        _scratch.memory[dtype],
-        int(symmetric and rows == columns),
-    )
+    is_transposed = a.strides[0] == a.itemsize and not (len(bias) or len(picks[0]))
+    threads, slices = _division(rows, depth, columns)
+    blocking = _blocking(rows, -(-depth // slices), columns, out.itemsize, is_transposed)
+    scratch, upper = _scratch.memory[dtype], int(symmetric and rows == columns)
+    arguments = out, a, b, bias, *picks, scratch, slices, upper, *blocking
+    program.call(_product, min(threads, _scratch.threads), *arguments)
+    if slices > 1:
+        program.call(_add_slices, 1, out, scratch, slices)
+    if upper:
+        program.call(_mirror, 1, out)
     return out
+
+
+@functools.lru_cache(1024)
+def _division(rows: int, depth: int, columns: int) -> tuple[int, int]:
+    """The most threads that a product is worth, and the slices of its depth.
+
+    A small result of long sums is split along the sums. Each core then keeps the same inputs and
+    weights through the forward pass, the backward pass and the step.
+    """
+    room = 1 + PARTIAL_VALUES // max(1, rows * columns) if depth >= 4 * rows else 1
+    wanted = max(depth // 384, 2 * (depth >= 64 and depth * columns >= 2 * VALUES_PER_THREAD))
+    by_work = rows * depth * max(columns, 16) // PRODUCTS_PER_THREAD
+    by_size = max(rows, depth) * columns // VALUES_PER_THREAD
+    return max(by_work, by_size), max(1, min(MAX_SLICES, wanted, room) // 2 * 2)
+
+
+@functools.lru_cache(1024)
+def _blocking(rows: int, depth: int, columns: int, itemsize: int, is_transposed: bool) -> Any:
+    """A block's depth and columns, and whether to work out the result's transpose.
+
+    That fills the lanes which a few columns would leave empty, where A `is_transposed`.
+    """
+    width = VECTOR_BYTES // itemsize
+    is_turned = is_transposed and columns <= min(NARROW, width * 3 // 4) and rows >= 4 * width
+    # Rows that are read only once come fastest in long runs. Long columns evict each other.
+    deepest = BLOCK_DEPTH // (4 if is_transposed else 1 if columns <= width else 2)
+    deep = 16 * math.ceil(depth / math.ceil(depth / deepest) / 16)
+    wide = min(BLOCK_COLUMNS, BLOCK_VALUES * 4 // itemsize // deep // width * width)
+    return deep, wide, int(is_turned)
+
+
+@Kernel
+def _product(
+    part: int,
+    parts: int,
+    out: OutMatrix,
+    a: StridedMatrix,
+    b: StridedMatrix,
+    bias: Row,
+    a_rows: Indices,
+    a_columns: Indices,
+    scratch: OutRow,
+    slices: int,
+    upper: int,
+    deep: int,
+    wide: int,
+    is_turned: int,
+) -> None:
+    as_written()
+    pieces, rows, columns = _share(part, parts, out.shape, slices, upper, lanes(out))
+    x, y = _matrix(a, a_rows, a_columns), _matrix(b, a_rows[:0], a_rows[:0])
+    if is_turned:
+        x, y, rows, columns = (y[0], y[2], y[1]), (x[0], x[2], x[1]), columns, rows
+    own, size = pointer(scratch, _SHARED_VALUES + part * _OWN_VALUES), out.shape[1]
+    turned, zeros = pointer(own, BLOCK_SCRATCH), (pointer(scratch, 0), intp(0), intp(0))
+    for piece in range(pieces[0], pieces[1]):
+        sums = pointer(scratch, MOST_LANES + (piece - 1) * out.size) if piece else pointer(out, 0)
+        first = (pointer(bias, 0), intp(0), intp(1)) if len(bias) and not piece else zeros
+        front, back = span(piece, slices, len(b), intp(16)) if slices > 1 else (0, len(b))
+        for left in range(columns[0], columns[1], wide):
+            right, start = min(left + wide, columns[1]), first
+            result = (pointer(turned, -left), wide) if is_turned else (sums, size)
+            for k in range(front, back, deep):
+                ranges = rows[0], rows[1], k, min(k + deep, back), left, right
+                block(x, y, start, result, ranges, upper, own)
+                start = result[0], result[1], intp(1)
+            if is_turned:
+                _transpose_rows(turned, wide, size, right - left, pointer(sums, left * size), size)
+
+
+@inlined
+def _matrix(array: Any, rows: Any, columns: Any) -> Any:
+    itemsize = VECTOR_BYTES // lanes(array)
+    down = array.strides[0] // itemsize, pointer(rows, 0), len(rows)
+    across = array.strides[1] // itemsize, pointer(columns, 0), len(columns)
+    return pointer(array, 0), down, across
+
+
+@inlined
+def _share(part: int, parts: int, shape: Any, slices: int, upper: int, width: int) -> Any:
+    """One thread's slices of the depth, rows and columns, each as a start and a stop."""
+    pieces, rows, columns = (intp(0), slices), (intp(0), shape[0]), (intp(0), shape[1])
+    if parts == 1:
+        return pieces, rows, columns
+    if parts <= slices:
+        return span(part, parts, slices, intp(1)), rows, columns
+    if upper:  # Equal shares of the triangle.
+        strips = (shape[1] + width - 1) // width
+        left = min(shape[1], width * round(strips * math.sqrt(part / parts)))
+        right = min(shape[1], width * round(strips * math.sqrt((part + 1) / parts)))
+        return pieces, rows, (left, right)
+    if shape[1] < 2 * width or shape[0] > shape[1]:
+        return pieces, span(part, parts, shape[0], width if shape[1] < width else 2), columns
+    return pieces, rows, span(part, parts, shape[1], width)
+
+
+@inner
+def _transpose_rows(
+    source: Any, down: int, rows: int, columns: int, target: Any, step: int
+) -> None:
+    starts = _lane_offsets(0)
+    for row in range(lanes(source)):
+        starts[row] = min(row, rows - 1) * down
+    transpose(source, starts, target, step, columns, rows)
+
+
+@Kernel
+def _add_slices(_part: int, _parts: int, out: OutMatrix, scratch: Row, slices: int) -> None:
+    as_written()
+    for i in range(0, out.size, lanes(out)):
+        total = load(out, i, out.size - i)
+        for piece in range(slices - 1):
+            total += load(scratch, MOST_LANES + piece * out.size + i, lanes(out))
+        store(out, i, out.size - i, total)
+
+
+@Kernel
+def _mirror(_part: int, _parts: int, square: OutMatrix) -> None:
+    """Copy the upper triangle into the lower."""
+    as_written()
+    size = len(square)
+    for j in range(0, size, lanes(square)):
+        stop = min(size, j + lanes(square))
+        for i in range(j + 1, stop):
+            for k in range(j, i):
+                square[i, k] = square[k, i]
+        source, target = pointer(square, j * size + stop), pointer(square, stop * size + j)
+        _transpose_rows(source, size, stop - j, size - stop, target, size)

@@ -15,13 +15,14 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import types
 
+from .affinity import current_core, leave_core
 from .cores import MAX_THREADS, on_thread_limit
-from .jit import address_of, caller, inner, intrinsic, pointer, task_of
+from .jit import address, address_of, caller, inner, intrinsic, pointer, task_of
 
 # The board is rows of 64-bit words: the pool's own, then one for each helper.
 _ROW = 16
 _LIMIT, _SHARE, _IN_USE = range(3)
-_STATE, _ALIVE, _TASK, _ARGUMENTS, _PART, _PARTS, _OWN_ADDRESS = range(7)
+_STATE, _ALIVE, _TASK, _ARGUMENTS, _PART, _PARTS, _OWN_ADDRESS, _CALLERS_CORE = range(8)
 _EMPTY, _POSTED, _RUNNING = range(3)
 _SPINS_PER_YIELD, _YIELDS_BEFORE_EXIT = 256, 2000
 
@@ -39,11 +40,6 @@ _yield_core = types.ExternalFunction(
     "SwitchToThread" if os.name == "nt" else "sched_yield", types.int32()
 )
 _start_thread = types.ExternalFunction("PyThread_start_new_thread", types.long_(_word, _word))
-
-
-@intrinsic
-def address(_: Any, memory: Any) -> Any:
-    return _word(memory), lambda _, build, __, args: build.ptrtoint(args[0], ir.IntType(64))
 
 
 @intrinsic
@@ -80,6 +76,8 @@ def _wait_for(row: Any, state: int) -> bool:
         for _ in range(_SPINS_PER_YIELD):
             if _load(row, _STATE) == state:
                 return True
+        if state == _POSTED:
+            leave_core(_load(row, _CALLERS_CORE))
         _yield_core()
     return False
 
@@ -93,6 +91,7 @@ def _run_if_posted(row: Any) -> None:
 
 @inner
 def _serve(_part: int, _parts: int, row: Any) -> None:
+    leave_core(_load(row, _CALLERS_CORE))
     while _wait_for(row, _POSTED):
         _run_if_posted(row)
     _swap(row, _ALIVE, 1, 0)
@@ -110,10 +109,12 @@ def _share(task: int, arguments: int, most_parts: int) -> None:
     for part in range(1, parts):
         row = pointer(board, part * _ROW)
         row[_TASK], row[_ARGUMENTS], row[_PART], row[_PARTS] = task, arguments, part, parts
+        row[_CALLERS_CORE] = current_core()
         _swap(row, _STATE, _EMPTY, _POSTED)
         if not _load(row, _ALIVE) and _swap(row, _ALIVE, 0, 1):
             row[_OWN_ADDRESS] = address(row)  # The thread's argument must outlive this call.
             _start_thread(_serve_task((row,))[0], address(pointer(row, _OWN_ADDRESS)))
+            _yield_core()  # If it began on this core, let it leave.
     _call(task, (arguments, 0, parts))
     for part in range(1, parts):
         row = pointer(board, part * _ROW)

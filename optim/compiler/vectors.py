@@ -15,6 +15,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from .jit import HAS_AVX512, cgutils, intrinsic
 
 VECTOR_BYTES = 128 if HAS_AVX512 else 64
+MOST_LANES = VECTOR_BYTES // 4
 _INT, _WORD = ir.IntType(32), ir.IntType(64)
 _index: Any = types.intp
 
