@@ -1,6 +1,7 @@
 """Whole commands, from the start of the process to its end."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -13,21 +14,27 @@ from .harness import Row
 VOPTIM = [str(Path(sys.executable).with_name("voptim"))]
 SCRIPTS = [sys.executable, str(Path(__file__).with_name("scripts.py"))]
 RATES = "0.0001,0.0003,0.001,0.003,0.01,0.03,0.1,0.3"
+# Our compiled code comes from a cache on the disk, so JAX's does too.
+JAX_CACHE = {
+    "JAX_COMPILATION_CACHE_DIR": str(Path(tempfile.gettempdir(), "voptim-benchmarks-jax")),
+    "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+}
 
 
 class Command:
-    """Runs in a new folder each time. `outcome` is the mean of the final training losses."""
+    """Runs in a new folder each time. `outcome` is the mean of the final losses."""
 
-    def __init__(self, words, cold=False, one_core=False):
-        self.words, self.cold, self.one_core = words, cold, one_core
+    def __init__(self, words, cold=False):
+        self.words, self.cold = list(map(str, words)), cold
         self.megabytes, self.outcome = 0, None
 
     def __call__(self):
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
-            environment = os.environ | ({"NUMBA_CACHE_DIR": folder} if self.cold else {})
-            pin = ["taskset", "-c", "0"] * self.one_core
+            environment = (
+                os.environ | JAX_CACHE | ({"NUMBA_CACHE_DIR": folder} if self.cold else {})
+            )
             process = subprocess.Popen(
-                pin + self.words, cwd=folder, env=environment, stdout=log, stderr=log
+                self.words, cwd=folder, env=environment, stdout=log, stderr=log
             )
             _, process.returncode, usage = os.wait4(process.pid, 0)
             if process.returncode:
@@ -42,54 +49,56 @@ def _mean_loss(results):
     """Of the lab's runs, or of each optimizer's best trial."""
     best = {}
     for run in results.get("trials") or results["runs"]:
-        loss = run["history"].get("validation_loss", run["history"].get("train_loss"))[-1]
-        best[run["optimizer"]] = min(loss, best.get(run["optimizer"], loss))
+        losses = run["history"].get("validation_loss", run["history"].get("train_loss"))
+        if losses and math.isfinite(losses[-1]):
+            best[run["optimizer"]] = min(losses[-1], best.get(run["optimizer"], math.inf))
     return sum(best.values()) / len(best)
 
 
-def prepare(words, **how):
-    command = Command(words, **how)
-    command()
-    return command, command.outcome
+def prepare(words, epochs=None, cold=False):
+    """Warm the caches. `epochs` is the last word, if any, and one is enough for that."""
+    if not cold:
+        Command(words + [1] * bool(epochs))()
+    return Command(words + [epochs] * bool(epochs), cold), None
 
 
-def lab(data, batch, target):
-    ours = [*VOPTIM, "compare", "--data", data, "--batch-size", str(batch)]
-    plain = [*SCRIPTS, "lab", data, str(batch)]
-    contenders = {"voptim": partial(prepare, ours), "NumPy": partial(prepare, plain)}
-    return Row(f"the lab on {data}", contenders, target, rounds=3)
+def race(title, commands, epochs, target, rounds, tolerance=0.02):
+    contenders = {name: partial(prepare, words, epochs) for name, words in commands.items()}
+    return Row(title, contenders, target, tolerance, rounds)
 
 
-def alone(title, words, target, **how):
-    return Row(title, {"voptim": partial(prepare, words, **how)}, target, rounds=3)
+def lab(data, batch, target, rounds):
+    ours = [*VOPTIM, "compare", "--data", data, "--batch-size", batch, "--epochs"]
+    commands = {"voptim": ours, "NumPy": [*SCRIPTS, "lab", data, batch]}
+    return race(f"the lab on {data}", commands, 20, target, rounds)
+
+
+def alone(title, words, target, rounds=3, cold=False):
+    return Row(title, {"voptim": partial(prepare, words, cold=cold)}, target, rounds=rounds)
 
 
 def rows():
     return [
-        lab("mnist", 64, "4×"),
-        lab("cifar10", 128, "4×; 1,200 MB"),
+        lab("mnist", 64, "3×", rounds=2),
+        lab("cifar10", 128, "", rounds=1),
         alone("voptim --help", [*VOPTIM, "--help"], "0.3 s"),
         alone("import voptim.optim", [sys.executable, "-c", "import voptim.optim"], "0.7 s"),
         alone("voptim compare", [*VOPTIM, "compare"], "4 s"),
-        alone("voptim compare, first run", [*VOPTIM, "compare"], "20 s", cold=True),
+        alone("voptim compare, first run", [*VOPTIM, "compare"], "15 s", rounds=1, cold=True),
         alone("voptim check adam", [*VOPTIM, "check", "adam"], "10 s"),
     ]
 
 
+def tuning(hidden, epochs, target):
+    """Both search, then rerun each winner and each default. We also write the report."""
+    ours = [*VOPTIM, "compare", "--data=mnist", "--tune", "--seeds=1"]
+    ours += [f"--search=learning_rate={RATES}", *[f"--hidden={n}" for n in hidden], "--epochs"]
+    commands = {"voptim": ours, "JAX": [*SCRIPTS, "jax", RATES, hidden]}
+    net = "-".join(map(str, [784, *hidden, 10]))
+    # Each draws its own first weights, which matter more with a hidden layer.
+    title = f"{net}: 4 optimizers × 8 rates × {epochs} epochs"
+    return race(title, commands, epochs, target, 1, 0.15 if hidden else 0.03)
+
+
 def tuning_rows():
-    """All search, then rerun each winner and each default. We also write the report."""
-    ours = [*VOPTIM, "compare", "--data=mnist", "--epochs=5", "--tune", "--seeds=1"]
-    ours.append(f"--search=learning_rate={RATES}")
-    commands = {
-        "voptim": ours,
-        "torch": [*SCRIPTS, "torch", RATES],
-        "JAX": [*SCRIPTS, "jax", RATES],
-    }
-    peers = {name: partial(prepare, words) for name, words in commands.items()}
-    one = partial(prepare, [*ours, "--workers=1"], one_core=True)
-    return [
-        Row("4 optimizers × 8 rates × 5 epochs", peers, "2× torch; 1× JAX", 0.03, 3),
-        Row(
-            "the same, by workers", {"voptim": peers["voptim"], "one-worker": one}, "1.7×", 0.03, 3
-        ),
-    ]
+    return [tuning([], 5, ""), tuning([64], 3, "2×")]

@@ -29,6 +29,11 @@ class Case:
         parts += [f"{self.rows:,} rows", self.dtype == "float64" and "float64"]
         return ", ".join(filter(None, parts))
 
+    @property
+    def products(self):
+        """The multiplications in a forward pass."""
+        return self.batch * sum(m * n for m, n in itertools.pairwise(self.widths))
+
     def make(self):
         """x, y and a list of [weights, biases]. Whole batches only, to suit JAX's scan."""
         rng, rows = np.random.default_rng(0), self.rows - self.rows % self.batch
@@ -65,9 +70,13 @@ def after_one(epoch, current_layers, x, y):
     return epoch, float(np.mean(np.logaddexp.reduce(z, axis=1) - z[np.arange(len(y)), y]))
 
 
-def ours(case):
-    from voptim.nets import DeepNet, train
+def ours(case, watched=False):
+    from voptim.nets import Callback, DeepNet, train
     from voptim.optim import TAdam
+
+    class Idle(Callback):
+        def on_step(self, run):
+            pass
 
     x, y, layers = case.make()
     net = DeepNet(case.widths, dtype=case.dtype)
@@ -76,7 +85,7 @@ def ours(case):
     arrays = list(net.parameters.values())
     epoch = partial(train, net, TAdam.like("torch", net), x, y, batch_size=case.batch)
     return after_one(
-        partial(epoch, epochs=case.epochs),
+        partial(epoch, epochs=case.epochs, callbacks=[Idle()] * watched),
         lambda: zip(arrays[::2], arrays[1::2], strict=True),
         x,
         y,
@@ -177,61 +186,86 @@ def with_numpy(case):
     return after_one(case.repeated(epoch), lambda: layers, x, y)
 
 
-def products_alone(case, own):
+def products_alone(case, own, with_adam):
     """The epoch's matrix products on data that is already in cache, by BLAS or by our kernel."""
-    from voptim.optim.compiler import matmul
-    from voptim.optim.compiler.memory import aligned_zeros
+    from voptim.optim import fused
+    from voptim.optim.compiler import aligned_zeros, matmul
 
-    products = []
+    def halves(shape):
+        return np.add(0.5, array := aligned_zeros(shape, case.dtype), out=array)
+
+    @fused
+    def adam(w, g, m, v):
+        m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
+        return w - RATE * m / (np.sqrt(v) + EPSILON), m, v
+
+    products, passes = [], []
     for index, (m, n) in enumerate(itertools.pairwise(case.widths)):
-        shapes = [(case.batch, m), (m, n), (case.batch, n)] * 2
-        x, w, dy, dx, dw, y = (aligned_zeros(shape, case.dtype) for shape in shapes)
-        for array in (x, w, dy):
-            array.fill(0.5)
+        x, w, dy, dx, dw, y = map(halves, [(case.batch, m), (m, n), (case.batch, n)] * 2)
         products += [(x, w, y), (x.T, dy, dw)] + [(dy, w.T, dx)] * bool(index)
+        passes += [(w, dw, halves((m, n)), halves((m, n)))] * with_adam
     multiply = matmul if own else np.matmul
 
     def epoch():
-        for arguments in products * (case.rows // case.batch):
-            multiply(*arguments)
+        for _ in range(case.rows // case.batch):
+            for arguments in products:
+                multiply(*arguments)
+            for arguments in passes:
+                adam(*arguments)
 
     epoch()
     return case.repeated(epoch), None
 
 
-def row(case, target=""):
+def row(case, target, limit=None, everyone=False):
+    """`limit` is "products" or "products and Adam". The slowest peers run only with `everyone`."""
     contenders = {
         "voptim": partial(ours, case),
-        "torch": partial(with_torch, case),
-        "torch on one thread": partial(with_torch, case, 1),
+        # Below this size, a second thread only slows torch.
+        "torch": partial(with_torch, case, None if case.products > 10**6 else 1),
         "JAX": partial(with_jax, case),
-        "scikit-learn": partial(with_sklearn, case),
         "NumPy": partial(with_numpy, case),
-        "limit by BLAS": partial(products_alone, case, False),
-        "limit by us": partial(products_alone, case, True),
     }
+    if everyone:
+        contenders["scikit-learn"] = partial(with_sklearn, case)
+    if limit:
+        contenders["limit by us"] = partial(products_alone, case, True, "Adam" in limit)
+    if limit == "products":  # BLAS's threads would fight with those of our Adam.
+        contenders["limit by BLAS"] = partial(products_alone, case, False, False)
     # The order of the batches differs, and the loss after one epoch with it.
     return Row(case.title, contenders, target, tolerance=0.25, rounds=3, repeats=case.epochs)
 
 
+def callback_row(case):
+    contenders = {"voptim": partial(ours, case, True), "no-callback": partial(ours, case)}
+    title = f"a step with an empty on_step, {case.title}"
+    return Row(title, contenders, "a few µs more", rounds=3, repeats=case.rows // case.batch)
+
+
 def rows():
+    tiny = Case((13, 3), 16, 16_000)
     return [
-        row(Case((784, 10), 64, 60_000, "mnist", epochs=3), "3×"),
+        row(tiny, "2×"),
+        row(Case((13, 3), 16, 4_800), "2×"),
+        row(Case((32, 32, 32, 10), 32, 32_000), "2×", everyone=True),
+        row(Case((32, 32, 32, 10), 32, 9_600), "2×"),
+        row(Case((784, 10), 64, 60_000, "mnist", epochs=3), "3×", everyone=True),
         row(Case((3072, 10), 128, 50_000, "cifar10", epochs=3), "3×"),
-        row(Case((784, 256, 128, 10), 64, 60_000, "mnist"), "1.75×"),
-        row(Case((784, 1024, 1024, 10), 256, 10_240, "mnist"), "1.1×"),
-        row(Case((32, 32, 32, 10), 32, 32_000, epochs=3), "1×; 10× torch"),
+        row(Case((784, 256, 128, 10), 64, 30_000, "mnist"), "2×, or 1.15", "products and Adam"),
+        row(Case((784, 1024, 1024, 10), 256, 7_680, "mnist"), "1.1 of the limit", "products"),
+        callback_row(tiny),
     ]
 
 
 def other_rows():
-    """Shapes that the code was not tuned on."""
+    """Shapes of other kinds. The last three were never tuned on."""
     return [
-        row(Case((101, 67, 37, 7), 50, 10_000)),
-        row(Case((101, 67, 37, 7), 50, 100_000)),
-        row(Case((300, 100, 10), 1, 1_000)),
-        row(Case((500, 300, 10), 4096, 40_960)),
-        row(Case((200, 150, 1000), 100, 10_000)),
-        row(Case((13, 3), 16, 16_000)),
-        row(Case((600, 200, 26), 96, 19_200, dtype="float64")),
+        row(Case((101, 67, 37, 7), 50, 10_000), "1.2×"),
+        row(Case((300, 100, 10), 1, 1_000), "1.2×"),
+        row(Case((500, 300, 10), 4096, 40_960), "1.2×", "products"),
+        row(Case((200, 150, 1000), 100, 10_000), "1.2×", "products"),
+        row(Case((600, 200, 26), 96, 9_600, dtype="float64"), "1.2×", "products"),
+        row(Case((64, 5000), 32, 6_400), "1.2×"),
+        row(Case((20, 16, 2), 1, 2_000), "1.2×"),
+        row(Case((48, *[72] * 6, 5), 8, 4_000), "1.2×"),
     ]

@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import os
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +14,10 @@ SECONDS_PER_SAMPLE = 0.1
 PAUSE = 0.15  # Long enough for the last contender's threads to stop spinning.
 OURS, LIMIT = "voptim", "limit"
 
+# These would hold NumPy to older kernels, in the processes that we start.
+for _name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(_name, None)
+
 _work = None
 
 
@@ -21,6 +26,7 @@ class Row:
     """`contenders` maps "library" or "library variant" to a function that sets up the work.
 
     That function returns (work, outcome). `outcome` is a number that all must agree on, or None.
+    Work that is too slow to be done an extra time has an `outcome` of its own after each call.
     """
 
     title: str
@@ -44,6 +50,10 @@ def _set_up(prepare):
     global _work
     _work, outcome = prepare()
     return outcome
+
+
+def _outcome():
+    return getattr(_work, "outcome", None)
 
 
 def _sample():
@@ -71,14 +81,15 @@ def measure(row):
         }
         started = {name: pools[name].submit(_set_up, each) for name, each in row.contenders.items()}
         outcomes = {name: future.result() for name, future in started.items()}
-        for name, outcome in outcomes.items():
-            if row.tolerance and outcome and not abs(outcome / outcomes[OURS] - 1) <= row.tolerance:
-                raise SystemExit(f"{row.title}: {name} did other work than {OURS}: {outcomes}")
         samples = {name: [] for name in pools}
         for _ in range(row.rounds):
             for name, pool in pools.items():
                 time.sleep(PAUSE)
                 samples[name].append(pool.submit(_sample).result() / row.repeats)
+        outcomes = {name: outcomes[name] or pools[name].submit(_outcome).result() for name in pools}
+        for name, outcome in outcomes.items():
+            if row.tolerance and outcome and not abs(outcome / outcomes[OURS] - 1) <= row.tolerance:
+                raise SystemExit(f"{row.title}: {name} did other work than {OURS}: {outcomes}")
         for name in sorted(pools, key=lambda name: statistics.median(samples[name]), reverse=True):
             library = name.split()[0]
             row.samples[library] = samples[name]

@@ -1,8 +1,7 @@
-"""What a user would write without voptim: the lab in NumPy, and a rate search in torch or JAX."""
+"""What a user would write without voptim: the lab in NumPy, and a rate search in JAX."""
 
+import itertools
 import json
-import multiprocessing
-import os
 import sys
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import numpy as np
 from voptim.data import load
 
 NAMES = ("sgd", "momentum", "rmsprop", "adam")
-SEARCH_EPOCHS, SEARCH_BATCH = 5, 64
+SEARCH_BATCH = 64
 
 
 def numpy_step(name, w, g, m, v, t, rate=1e-3):
@@ -34,17 +33,17 @@ def softmax(z):
     return odds / odds.sum(1, keepdims=True)
 
 
-def lab(name, batch):
+def lab(name, batch, epochs):
     from matplotlib.figure import Figure
 
-    data, batch, runs = load(name, dtype=np.float64, progress=False), int(batch), []
+    data, batch, runs = load(name, progress=False), int(batch), []
     x, y = data.x_train, data.y_train
     for optimizer in NAMES:
         rng, t = np.random.default_rng(0), 0
-        w, b = arrays = 0.01 * rng.standard_normal((x.shape[1], 10)), np.zeros(10)
+        w, b = arrays = 0.01 * rng.standard_normal((x.shape[1], 10), "f"), np.zeros(10, "f")
         moments = [(np.zeros_like(a), np.zeros_like(a)) for a in arrays]
         history = {"train_loss": [], "test_accuracy": []}
-        for _ in range(20):
+        for _ in range(int(epochs)):
             for rows in np.split(rng.permutation(len(x)), range(batch, len(x), batch)):
                 inputs, t = x[rows], t + 1
                 delta = softmax(inputs @ w + b)
@@ -54,7 +53,8 @@ def lab(name, batch):
                     arrays, (inputs.T @ delta, delta.sum(0)), moments, strict=True
                 ):
                     numpy_step(optimizer, array, g, *state, t)
-            history["train_loss"].append(-np.log(softmax(x @ w + b)[np.arange(len(y)), y]).mean())
+            chances = softmax(x @ w + b)[np.arange(len(y)), y]
+            history["train_loss"].append(-np.log(chances).mean().item())
             history["test_accuracy"].append(np.mean((data.x_test @ w + b).argmax(1) == data.y_test))
         runs.append({"optimizer": optimizer, "history": history})
     for key in runs[0]["history"]:
@@ -70,77 +70,26 @@ def trial(name, loss):
     return {"optimizer": name, "history": {"validation_loss": [float(loss)]}}
 
 
-def final_jobs(trials, jobs):
-    """For each optimizer, the default rate and the best one."""
-    losses = [each["history"]["validation_loss"] for each in trials]
-    scored = sorted(zip(losses, jobs, strict=True), reverse=True)
-    best = dict(job for _, job in scored)
-    return [(name, rate) for name in NAMES for rate in {0.001, best[name]}]
-
-
-def torch_trial(name, rate, is_final=False):
-    import torch
-
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    x, y, x_held, y_held, x_test, y_test = map(torch.from_numpy, _forked_data)
-    w, b = arrays = [
-        (0.01 * torch.randn(784, 10)).requires_grad_(),
-        torch.zeros(10).requires_grad_(),
-    ]
-    optimizer = {
-        "sgd": lambda: torch.optim.SGD(arrays, rate, fused=True),
-        "momentum": lambda: torch.optim.SGD(arrays, rate, 0.9, fused=True),
-        "rmsprop": lambda: torch.optim.RMSprop(arrays, rate, 0.9, 3e-4, foreach=True),
-        "adam": lambda: torch.optim.Adam(arrays, rate, fused=True),
-    }[name]()
-    cross_entropy = torch.nn.functional.cross_entropy
-    for _ in range(SEARCH_EPOCHS):
-        for rows in torch.randperm(len(x)).split(SEARCH_BATCH):
-            optimizer.zero_grad()
-            cross_entropy(torch.addmm(b, x.index_select(0, rows), w), y[rows]).backward()
-            optimizer.step()
-        with torch.no_grad():
-            loss = cross_entropy(torch.addmm(b, x_held, w), y_held)
-            for inputs, labels in [(x, y), (x_test, y_test)] * is_final:
-                cross_entropy(torch.addmm(b, inputs, w), labels)
-    return trial(name, loss)
-
-
-def search_data():
-    data = load("mnist", validation=0.1, progress=False)
-    return (
-        data.x_train,
-        data.y_train,
-        data.x_validation,
-        data.y_validation,
-        data.x_test,
-        data.y_test,
-    )
-
-
-def torch_search(rates):
-    """One single-threaded process per core, all sharing the data."""
-    global _forked_data
-    _forked_data = search_data()
-    jobs = [(name, float(rate)) for name in NAMES for rate in rates.split(",")]
-    with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
-        trials = pool.starmap(torch_trial, jobs, chunksize=1)
-        pool.starmap(torch_trial, [(*job, True) for job in final_jobs(trials, jobs)], chunksize=1)
-    return trials
-
-
-def jax_search(rates):
+def jax_search(rates, hidden, epochs):
     """All rates at once under vmap, on shared batches, with each epoch under scan."""
     import jax
     import optax
 
-    x, y, x_held, y_held, x_test, y_test = jax.device_put(search_data())
+    data, widths = load("mnist", validation=0.1, progress=False), [784, *json.loads(hidden), 10]
+    x, y, x_held, y_held, x_test, y_test = jax.device_put(
+        [getattr(data, f"{a}_{part}") for part in ("train", "validation", "test") for a in "xy"]
+    )
     rates, rng = np.array(rates.split(","), np.float32), np.random.default_rng(0)
     rules = [optax.sgd(1), optax.sgd(1, 0.9), optax.rmsprop(1, eps=1e-7), optax.adam(1)]
 
     def loss(arrays, x, y):
-        return optax.softmax_cross_entropy_with_integer_labels(x @ arrays[0] + arrays[1], y).mean()
+        for index, (weights, biases) in enumerate(arrays):
+            x = (jax.nn.relu(x) if index else x) @ weights + biases
+        return optax.softmax_cross_entropy_with_integer_labels(x, y).mean()
+
+    def layer(m, n):
+        spread = (2 / m) ** 0.5 if len(widths) > 2 else 0.01
+        return spread * rng.standard_normal((m, n), "f"), np.zeros(n, "f")
 
     def search(rule, rates, is_final=False):
         def epoch(carried, rate, x, y, batches):
@@ -152,9 +101,9 @@ def jax_search(rates):
             return jax.lax.scan(step, carried, batches)[0]
 
         epoch = jax.jit(jax.vmap(epoch, (0, 0, None, None, None)), donate_argnums=0)
-        arrays = 0.01 * rng.standard_normal((784, 10), np.float32), np.zeros(10, np.float32)
+        arrays = [layer(m, n) for m, n in itertools.pairwise(widths)]
         carried = jax.tree.map(lambda a: np.stack([a] * len(rates)), (arrays, rule.init(arrays)))
-        for _ in range(SEARCH_EPOCHS):
+        for _ in range(int(epochs)):
             order = rng.permutation(len(x))[: len(x) - len(x) % SEARCH_BATCH]
             carried = epoch(carried, rates, x, y, order.reshape(-1, SEARCH_BATCH))
             losses = score(carried[0], x_held, y_held)
@@ -172,5 +121,5 @@ def jax_search(rates):
 
 
 if __name__ == "__main__":
-    script = {"lab": lab, "torch": torch_search, "jax": jax_search}[sys.argv[1]]
+    script = {"lab": lab, "jax": jax_search}[sys.argv[1]]
     Path("results.json").write_text(json.dumps({"runs": script(*sys.argv[2:])}))

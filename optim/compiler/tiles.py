@@ -33,7 +33,7 @@ _depth_offsets, _lane_offsets = stack_buffer(BLOCK_DEPTH), stack_buffer(MOST_LAN
 def _tile(a: Any, b: Any, start: Any, out: Any, shape: Any, prefetches: bool) -> None:
     """out = start + a @ b. `a` is (data, row offsets, step), and `b` is (data, row offsets).
 
-    A short tile repeats its last row. If it `prefetches`, the offsets go on to the next strip's rows.
+    A short tile repeats its last row. If it `prefetches`, the offsets go on to the next strip.
     """
     as_written()
     (data, down, across), (panel, b_down), (first, step), (result, stride, stored) = (
