@@ -92,9 +92,8 @@ class SoftmaxCrossEntropy(Loss):
             raise ValueError("softmax needs an output per class; for one output, use 'sigmoid'")
         if y.ndim != 1:
             raise ValueError(f"softmax takes one label per row, not y of shape {y.shape}")
-        fits = (
-            (y >= 0) & (y < width) & (y == y // 1) if y.dtype.kind in "biuf" else np.zeros(len(y))
-        )
+        fits = (y >= 0) & (y < width) if y.dtype.kind in "biuf" else np.zeros(len(y))
+        fits = fits & (y == np.floor(y)) if y.dtype.kind == "f" else fits
         if not fits.all():
             row = int(fits.argmin())
             raise ValueError(

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ...optim import compiler
-from ...optim.compiler import Program
 from ..checkpoint import digest
 from ..inputs import require_memory, row_weights
 from ..kernels import take_rows
@@ -70,7 +69,7 @@ class Batches:
     def __post_init__(self) -> None:
         self.rows, self.gradients = len(self.training.x), self.net.gradients
         self.size = min(self.size, self.rows)
-        self.order = np.arange(self.rows)
+        self.order = np.arange(self.rows, dtype=np.int64)
         self._compiled: dict[int, CompiledBatch] = {}  # By the number of rows.
         self._compiled_code: Any = None
         needed = 2 * self.size * sum(self.net.widths) * self.net.dtype.itemsize
@@ -79,7 +78,8 @@ class Batches:
     def start_epoch(self, first_step: int) -> None:
         """The order depends on the step count, so two calls of one epoch equal one call of two."""
         if self.shuffle:
-            self.order = np.random.default_rng([self.seed, first_step, 1]).permutation(self.rows)
+            self.order[:] = np.arange(self.rows)
+            np.random.default_rng([self.seed, first_step, 1]).shuffle(self.order)
 
     def compiled(self, start: int) -> CompiledBatch | None:
         """The batch's work as a program, for the net as it is now, if all its parts allow that."""
@@ -97,21 +97,22 @@ class Batches:
     def _compile(self, count: int) -> CompiledBatch:
         net, (x, targets, weights) = self.net, self.training.checked(self.net)
         work = (count + 16) * sum(array.size for array in net.parameters.values())
-        batch = CompiledBatch(program := Program(), np.zeros(count, np.int64), work)
+        batch = CompiledBatch(self.order, count, work)
+        program = batch.program
         # A dense layer reads the rows where they lie, which saves copying them.
         in_place = isinstance(next(iter(net.layers.values())), Dense)
         x = compiler.Picked(x, batch.rows) if in_place else take_rows(program, x, batch.rows)
         targets = take_rows(program, targets, batch.rows)
         weights = None if weights is None else take_rows(program, weights, batch.rows)
-        net.backpropagate(x, targets, weights, batch.terms[:1], program)
-        net.add_penalty(batch.terms[1:], program)
+        net.backpropagate(x, targets, weights, batch.mean, program)
+        net.add_penalty(batch.penalty, program)
         return batch
 
     def backward(self, start: int) -> float:
         """Fill `gradients` from the batch, and return its loss."""
-        net, rows = self.net, self.order[start : start + self.size]
         if compiled := self.compiled(start):
-            return compiled.backward(rows)
+            return compiled.backward(start)
+        net, rows = self.net, self.order[start : start + self.size]
         x, targets, weights = self.training.checked(net)
         weights = None if weights is None else weights[rows]
         if net.has_replaced("backward"):

@@ -5,74 +5,78 @@ from typing import Any
 import numpy as np
 
 from ...optim import compiler
-from ...optim.compiler import (
-    AT_ONCE,
-    Calls,
-    Doubles,
-    Indices,
-    Kernel,
-    OutDoubles,
-    OutIndices,
-    Program,
-)
+from ...optim.compiler import Calls, Doubles, Indices, Kernel, OutDoubles, OutIndices, Program
 
 # Python sees Ctrl-C between calls, so each is held to some hundredths of a second.
 _WORK_PER_CALL, _MOST_STEPS = 10**9, 4096
-_MEAN, _PENALTY, _LOSS_SUM, _STEPS_TAKEN = range(4)
-_NO_RATES = np.empty(0)
+_MEAN, _PENALTY, _LOSS_SUM = range(3)
+_START, _STEPS, _FUNCTION, _PLAN = range(4)
 
 
 @Kernel
-def _steps(
+def _take_steps(
     _part: int,
     _parts: int,
-    tally: OutDoubles,
+    losses: OutDoubles,
+    job: OutIndices,
     calls: Calls,
     rows: OutIndices,
     order: Indices,
     rates: Doubles,
-    function: int,
-    plan: int,
 ) -> None:
-    """With no rates, one batch and no step."""
-    for step in range(max(1, len(rates))):
+    """Leaves the steps that it has taken in the job. Asked for none, it runs one batch."""
+    wanted, job[_STEPS] = job[_STEPS], 0
+    for step in range(max(1, wanted)):
         for i in range(len(rows)):
-            rows[i] = order[step * len(rows) + i]
-        tally[_MEAN] = tally[_PENALTY] = 0
+            rows[i] = order[job[_START] + step * len(rows) + i]
+        losses[_MEAN] = losses[_PENALTY] = 0
         compiler.run_calls(calls)
-        loss, tally[_STEPS_TAKEN] = tally[_MEAN] + tally[_PENALTY], step
-        if not (len(rates) and compiler.call_step(function, (plan, rates[step], loss))):
+        loss = losses[_MEAN] + losses[_PENALTY]
+        if not (wanted and compiler.call_step(job[_FUNCTION], (job[_PLAN], rates[step], loss))):
             return
-        tally[_LOSS_SUM] += loss * len(rows)
-    tally[_STEPS_TAKEN] = len(rates)
+        losses[_LOSS_SUM] += loss * len(rows)
+        job[_STEPS] += 1
 
 
 class CompiledBatch:
-    """A program that reads the batch numbered in `rows`, and adds its loss to `terms`.
+    """Batches of `size` rows from `order`. `work` is roughly the multiplications in a step.
 
-    `work` is roughly the multiplications in a step.
+    Write into `program` the calls that read the batch's `rows`, and add to `mean` and `penalty`.
     """
 
-    def __init__(self, program: Program, rows: np.ndarray, work: int) -> None:
-        self.program, self.rows, self._tally = program, rows, np.zeros(4)
-        self.terms = self._tally[:_LOSS_SUM]
-        self.most_steps = max(1, min(_MOST_STEPS, _WORK_PER_CALL // max(1, work)))
+    def __init__(self, order: np.ndarray, size: int, work: int) -> None:
+        self.program, self.rows, self._order = Program(), np.zeros(size, np.int64), order
+        self._losses, self._job = np.zeros(3), np.zeros(4, np.int64)
+        self.mean, self.penalty = self._losses[_MEAN:], self._losses[_PENALTY:]
+        self._rates = np.empty(max(1, min(_MOST_STEPS, _WORK_PER_CALL // max(1, work))))
+        self._loop: Program | None = None
 
-    def backward(self, rows: np.ndarray) -> float:
-        return self._run(rows, _NO_RATES, 0, 0)[1]
+    def steps_from(self, start: int) -> int:
+        """The most steps for one call."""
+        return min(len(self._rates), (len(self._order) - start) // len(self.rows))
+
+    def backward(self, start: int) -> float:
+        self._job[_START], self._job[_STEPS] = start, 0
+        return self._run()
 
     def take_steps(
-        self, order: np.ndarray, rates: np.ndarray, plan: Any, loss_sum: float
+        self, start: int, rates: np.ndarray, plan: Any, loss_sum: float
     ) -> tuple[int, float, float]:
-        """A step for each rate, on rows from `order`. Give the steps taken, last loss and sum.
+        """A step for each rate. Give the steps taken, the last loss and the new sum over rows.
 
         It stops early at a batch that has its gradients, and whose step must go through `Step`.
         """
-        self._tally[_LOSS_SUM] = loss_sum
-        return self._run(order, rates, plan.function, plan.address)
+        self._rates[: len(rates)], self._losses[_LOSS_SUM] = rates, loss_sum
+        self._job[:] = start, len(rates), plan.function, plan.address
+        loss = self._run()
+        return self._job.item(_STEPS), loss, self._losses.item(_LOSS_SUM)
 
-    def _run(self, order: np.ndarray, rates: np.ndarray, *step: int) -> tuple[int, float, float]:
-        assert len(order) >= max(1, len(rates)) * len(self.rows)
-        AT_ONCE.call(_steps, 1, self._tally, self.program.calls, self.rows, order, rates, *step)
-        mean, penalty, loss_sum, taken = self._tally.tolist()
-        return int(taken), mean + penalty, loss_sum
+    def _run(self) -> float:
+        if self._loop is None:
+            self._loop, arrays = (
+                Program(),
+                (self.program.calls, self.rows, self._order, self._rates),
+            )
+            self._loop.call(_take_steps, 1, self._losses, self._job, *arrays)
+        self._loop.run()
+        return self._losses.item(_MEAN) + self._losses.item(_PENALTY)

@@ -20,9 +20,12 @@ def take_steps(run: Run, batches: Batches, signals: HeldSignals) -> None:
         place.first_step = optimizer.global_step
     batches.start_epoch(place.first_step)
     watchers = [each for each in run.callbacks if _watches_steps(each)]
+    if not place.seconds:  # Loading and tracing are no part of the first optimizer's time.
+        batches.compiled(0)
+        optimizer.compiled_step(batches.gradients)
     started = compiler.working_clock()
     while place.row < batches.rows:
-        if not _compiled_steps(run, batches, 1 if watchers else batches.rows):
+        if watchers or not _compiled_steps(run, batches):
             closure = batches.closure(place.row) if optimizer.uses_closure else None
             _step(run, batches, batches.backward(place.row), closure)
         for watcher in watchers:
@@ -36,18 +39,17 @@ def _watches_steps(callback: Callback) -> bool:
     return getattr(callback.on_step, "__func__", None) is not Callback.on_step
 
 
-def _compiled_steps(run: Run, batches: Batches, most: int) -> bool:
-    """Take up to `most` steps with no Python in between, if the net and the optimizer allow it."""
+def _compiled_steps(run: Run, batches: Batches) -> bool:
+    """Take some steps with no Python in between, if the net and the optimizer allow it."""
     optimizer, place = run.optimizer, run.place
     plan = optimizer.compiled_step(batches.gradients)
     if not (batch := plan and batches.compiled(place.row)):
         return False
-    order, size = batches.order[place.row :], len(batch.rows)
-    rates = optimizer.rates(min(most, batch.most_steps, len(order) // size))
-    taken, run.loss, place.loss_sum = batch.take_steps(order, rates, plan, place.loss_sum)
+    rates = optimizer.rates(batch.steps_from(place.row))
+    taken, run.loss, place.loss_sum = batch.take_steps(place.row, rates, plan, place.loss_sum)
     if taken:
         optimizer.count_steps(taken, rates.item(taken - 1))
-        place.row += taken * size
+        place.row += taken * len(batch.rows)
         run.has_had_rate = run.has_had_rate or bool(rates[:taken].any())
     if taken < len(rates):
         _step(run, batches, run.loss, None)

@@ -7,7 +7,18 @@ import numba
 import numpy as np
 from numba import types
 
-from .jit import address, caller, inlined, inner, intrinsic, pointer, renamed, task_of, type_checked
+from .jit import (
+    address,
+    caller,
+    compiled,
+    inlined,
+    inner,
+    intrinsic,
+    pointer,
+    renamed,
+    task_of,
+    type_checked,
+)
 from .memory import CALL_WORDS, Form
 from .threads import install, run_task, span
 from .vectors import by_dtype, lanes, load_each, magnitude, store, where
@@ -33,6 +44,11 @@ def run_calls(calls: Any) -> None:
     for i in range(len(calls)):
         arguments = address(pointer(calls, i * CALL_WORDS + _ARGUMENTS))
         run_task(calls[i, _TASK], arguments, calls[i, _MOST_PARTS])
+
+
+def compile_runner() -> Any:
+    """`run_calls`, for Python to call."""
+    return compiled(run_calls.py_func, (_word[:, ::1],), nogil=True)
 
 
 def compile_kernel(function: Any, forms: list[Any], dtype: np.dtype, key: str = "") -> Any:

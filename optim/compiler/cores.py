@@ -52,9 +52,11 @@ def one_pool() -> Iterator[None]:
         # The setting is shared by the process, so two holders could each put back the other's.
         if _blas_holder.acquire(blocking=False):
             stack.callback(_blas_holder.release)
-            allowed = [pool.num_threads or 1 for pool in _blas().lib_controllers]
-            stack.enter_context(thread_limit(min([MAX_THREADS, *allowed])))
-            stack.enter_context(_blas().limit(limits=1))
+            allowed = {pool: pool.get_num_threads() or 1 for pool in _blas().lib_controllers}
+            stack.enter_context(thread_limit(min([MAX_THREADS, *allowed.values()])))
+            for pool, threads in allowed.items():
+                stack.callback(pool.set_num_threads, threads)
+                pool.set_num_threads(1)
         yield
 
 

@@ -68,6 +68,16 @@ class Program:
         """The finished program, for `run_calls` in a kernel."""
         return np.array(self._calls)
 
+    def run(self) -> None:
+        _runner()(self.calls)
+
+
+@functools.cache
+def _runner() -> Any:
+    from .calls import compile_runner
+
+    return compile_runner()
+
 
 class _AtOnce(Program):
     def call(self, kernel: Kernel, most_parts: int, *arguments: Any) -> None:

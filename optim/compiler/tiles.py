@@ -64,14 +64,15 @@ def _tile(a: Any, b: Any, start: Any, out: Any, shape: Any, prefetches: bool) ->
             for k in range(front, back):
                 y, at = load(panel, b_down[k], width), k * across
                 s0, s1, s2, s3 = s0 + a0[at] * y, s1 + a1[at] * y, s2 + a2[at] * y, s3 + a3[at] * y
-            s4 = s5 = s3
         front = back
     store(result, 0, stored, s0)
-    store(result, r1 * stride, stored, s1)
-    store(result, r2 * stride, stored, s2)
-    store(result, r3 * stride, stored, s3)
-    store(result, r4 * stride, stored, s4)
-    store(result, r5 * stride, stored, s5)
+    if height > 1:
+        store(result, stride, stored, s1)
+        store(result, r2 * stride, stored, s2)
+        store(result, r3 * stride, stored, s3)
+    if height > 4:
+        store(result, r4 * stride, stored, s4)
+        store(result, r5 * stride, stored, s5)
 
 
 @inlined

@@ -230,17 +230,17 @@ def load_each(_: Any, sources: Any, index: Any, count: Any) -> Any:
 
 @intrinsic
 def store(_: Any, memory: Any, index: Any, count: Any, vector: Any) -> Any:
-    """memory[index : index + count] = vector. On some CPUs, a part is far slower than a whole."""
+    """memory[index : index + count] = vector. A part is far slower than a whole."""
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
         target = _at(context, builder, memory, args[0], args[1], vector.lanes)
         is_whole = builder.icmp_signed(">=", args[2], _WORD(vector.lanes))
-        with builder.if_else(is_whole) as (whole, part):
+        with builder.if_else(is_whole, likely=True) as (whole, part):
             with whole:
                 builder.store(args[3], target, align=4)
-            with part:
-                given = args[3], target, _INT(4), _first_lanes(builder, args[2], vector.lanes)
-                _llvm(builder, f"masked.store.{_suffix(vector)}.p0", ir.VoidType(), *given)
+            with part:  # Faster than a masked store, on AMD's CPUs.
+                copy = cgutils.alloca_once_value(builder, args[3])
+                cgutils.raw_memcpy(builder, target, copy, args[2], VECTOR_BYTES // vector.lanes)
 
     return types.void(memory, _index, _index, vector), codegen
 
