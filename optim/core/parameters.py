@@ -171,11 +171,13 @@ def refuse_vanishing_epsilon(
             raise ValueError(f"{name}={options[name]} would vanish in {narrowest}")
 
 
-def matching(patterns: str | Iterable[str], names: Iterable[str]) -> set[str]:
+def matching(patterns: str | Iterable[str], names: Mapping[str, Any]) -> set[str]:
     """The names that equal or match any of the patterns, such as "dense1.*"."""
-    names, found = list(names), set()
+    found = set()
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        matches = [n for n in names if n == pattern or fnmatch.fnmatchcase(n, pattern)]
+        matches = {pattern} if pattern in names else set()
+        if not set(pattern).isdisjoint("*?["):
+            matches.update(name for name in names if fnmatch.fnmatchcase(name, pattern))
         if not matches:
             raise ValueError(unknown("parameter", pattern, names))
         found.update(matches)
