@@ -22,14 +22,14 @@ BLOCK_COLUMNS = 1024
 _PANEL_VALUES = BLOCK_VALUES + BLOCK_COLUMNS + MOST_LANES * BLOCK_DEPTH
 BLOCK_SCRATCH = _PANEL_VALUES + TILE_ROWS * BLOCK_DEPTH + MOST_LANES
 _VALUES_PER_LINE = 16
-_SMALL = 4096  # So few values of B stay in the first-level cache as they lie.
+_FIRST_LEVEL, _SECOND_LEVEL = 4096, 65_536  # So few values of B stay in that cache as they lie.
 _SINGLE_ROWS, _DOUBLE_ROWS = (
     np.arange(BLOCK_DEPTH) * (MOST_LANES // n) for n in (1, 2)
 )  # Of a panel.
 _depth_offsets, _lane_offsets = stack_buffer(BLOCK_DEPTH), stack_buffer(MOST_LANES)
 
 
-@inner
+@inlined
 def _tile(a: Any, b: Any, start: Any, out: Any, shape: Any, prefetches: bool) -> None:
     """out = start + a @ b. `a` is (data, row offsets, step), and `b` is (data, row offsets).
 
@@ -140,7 +140,8 @@ def block(a: Any, b: Any, start: Any, out: Any, ranges: Any, upper: int, scratch
     b_down, across, down = _depth_offsets(0), _depth_offsets(0), _lane_offsets(0)
     _find(b_down, b[1], front, depth, back)
     is_whole = b[2][0] == 1 and (last < right or columns % width == 0)
-    in_place = is_whole and (bottom - top <= 2 * TILE_ROWS or depth * b[1][0] <= _SMALL)
+    room = _SECOND_LEVEL if bottom - top <= 2 * TILE_ROWS else _FIRST_LEVEL
+    in_place = is_whole and (bottom - top <= TILE_ROWS or depth * b[1][0] <= room)
     if not in_place:
         _pack(b, b_down, ranges[2:], last, scratch)
         b_down = pointer(_SINGLE_ROWS if width == MOST_LANES else _DOUBLE_ROWS, 0)
