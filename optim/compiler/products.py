@@ -126,7 +126,7 @@ def _blocking(rows: int, depth: int, columns: int, itemsize: int, is_transposed:
     width = VECTOR_BYTES // itemsize
     is_turned = is_transposed and columns <= min(NARROW, width * 3 // 4) and rows >= 4 * width
     # Rows that are read only once come fastest in long runs. Long columns evict each other.
-    deepest = BLOCK_DEPTH // (4 if is_transposed else 1 if columns <= width else 2)
+    deepest = 128 if is_transposed else BLOCK_DEPTH if columns <= width else 256
     deep = 16 * math.ceil(depth / math.ceil(depth / deepest) / 16)
     wide = min(BLOCK_COLUMNS, BLOCK_VALUES * 4 // itemsize // deep // width * width)
     return deep, wide, int(is_turned)

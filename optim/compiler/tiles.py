@@ -16,7 +16,7 @@ from .jit import as_written, inlined, inner, pointer, stack_buffer
 from .vectors import MOST_LANES, lanes, load, load_columns, prefetch, store
 
 TILE_ROWS = 6  # Times two registers: twelve of AVX2's sixteen.
-BLOCK_DEPTH, BLOCK_VALUES = 512, 65_536
+BLOCK_DEPTH, BLOCK_VALUES = 1024, 65_536
 BLOCK_COLUMNS = 1024
 # The panels, each a vector longer so that they fall in other cache sets, and a strip of A.
 _PANEL_VALUES = BLOCK_VALUES + BLOCK_COLUMNS + MOST_LANES * BLOCK_DEPTH
