@@ -10,7 +10,7 @@ import numpy as np
 
 from ..base import VOptimizer
 from ..core import NonNegative, Whole, checked, matching, tell, to_plain
-from ..rules.adam import TAdam
+from ..rules import TAdam
 from .objective import Arrays, Objective, WithinBounds
 
 CONVERGED, EXHAUSTED, DIVERGED, STOPPED = 0, 1, 3, 99  # As SciPy's BFGS numbers them.

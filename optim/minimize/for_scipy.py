@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..base import VOptimizer
-from ..rules.adam import TAdam
+from ..rules import TAdam
 from .descent import Result, minimize, takes_result
 
 
