@@ -42,7 +42,7 @@ def why_off_at_rest(trial: Trial) -> str | None:
     if rests(trial, evaluation=True) or not rests(trial):
         return None
     if slot := wrongly_zero(trial, evaluation=True):
-        return f"the average, {slot}, starts at zero and not at the weights"
+        return f"the average, {slot}, starts at zero, and nothing corrects for that"
     return "the evaluation weights differ from weights that have never moved"
 
 

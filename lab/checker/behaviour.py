@@ -10,7 +10,7 @@ from ...data import linear_problem
 from ...nets import DeepNet, train
 from ...optim.schedules import Cosine, WarmUp
 from .failures import Failure
-from .layouts import USUAL, Layout
+from .layouts import USUAL, Arrays, Layout
 from .trials import Trial
 
 # A loss and its gradient at a point, on one step's batch.
@@ -143,8 +143,13 @@ def _descend(
     point, steps, named = start.copy(), moves * trial.stride, trial.layout.named
     schedule = WarmUp(steps // 10, Cosine(steps - steps // 10))
     optimizer = trial.make(named(point), learning_rate=rate, schedule=schedule)
+
+    def evaluate(loss: Loss) -> tuple[float, Arrays]:
+        value, gradient = loss(point)
+        return value, named(gradient)
+
     for _ in range(steps):
-        optimizer.Step(named(batch()(point)[1]))
+        optimizer.Step(closure=functools.partial(evaluate, batch()))
     trained = point.copy()
     optimizer.use_evaluation_weights()
     return [trained, point]

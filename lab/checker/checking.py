@@ -10,6 +10,7 @@ import numpy as np
 from ...optim.core import checked, unknown
 from ..user_code import resolve_optimizer
 from . import averages, behaviour, contract, hooks, influence, late, rates, traits
+from .classes import for_any_names
 from .failures import ERRORS, BadReference, Failure, raised
 from .reference import follows, resolve
 from .report import Report, Verdict
@@ -33,6 +34,8 @@ CHECKS: dict[str, dict[str, Check]] = {
         "finite": contract.stays_finite,
         "dtypes": contract.works_in_both_dtypes,
         "views": contract.works_on_views,
+        "fused": hooks.fused_follows_body,
+        "thaw": late.thaws,
         "late": late.lasts,
     },
     "Behaviour": {
@@ -51,6 +54,7 @@ CHECKS: dict[str, dict[str, Check]] = {
     },
     "Hints": {
         "hooks": hooks.half_overridden,
+        "speed": hooks.could_be_fused,
     },
 }
 _NOTES = ("Traits", "Hints")
@@ -106,8 +110,8 @@ def check_optimizer(
 
 
 def _trial(cls: Any, options: Mapping[str, Any], horizon: int) -> Trial:
-    found = resolve_optimizer(cls)
-    trial = Trial(found.cls, {**found.options, **options}, checked("`horizon`", int, horizon))
+    found, horizon = resolve_optimizer(cls), checked("`horizon`", int, horizon)
+    trial = Trial(for_any_names(found.cls), {**found.options, **options}, horizon)
     for name in trial.options.keys() & {"schedule", "frozen", "overrides"}:
         raise ValueError(f"the checker brings its own arrays and schedules, so it takes no {name}")
     if trial.horizon < 2 * STEPS:

@@ -5,10 +5,11 @@ import itertools
 import numpy as np
 
 from ...optim.core import LARGEST, arrays_of
+from .classes import within
 from .failures import Failure, circumstance
 from .gaps import agree
 from .layouts import UNUSUAL, Arrays, listed
-from .saved import pieces
+from .saved import draws_random_numbers, pieces
 from .trials import Run, Trial, steady
 
 
@@ -72,7 +73,7 @@ def keeps_instances_apart(trial: Trial) -> str:
     if not np.array_equal(Run(trial).advance(), alone):
         raise Failure(
             "two fresh optimizers differ on the same gradients: "
-            "state is kept on the class or in a global, or noise is not seeded"
+            "state is kept on the class or in a global, or noise is not seeded, as self.rng is"
         )
     one, other = Run(trial), Run(trial.scaled(-3))
     for _ in range(trial.steps):
@@ -87,18 +88,21 @@ def keeps_arrays_apart(trial: Trial) -> str:
     optimizer = trial.make()
     live = {f"the {name}": array for name, array in optimizer.parameters.items()} | {
         f"state.{slot} of the {name}": array
-        for name, state in (optimizer.state | {"whole model": optimizer.shared}).items()
+        for each in within(optimizer)
+        for name, state in (each.state | {"whole model": each.shared}).items()
         for slot, array in arrays_of(state).items()
     }
     for (name, a), (other, b) in itertools.combinations(live.items(), 2):
         if np.shares_memory(a, b):
             raise Failure(f"{name} and {other} are the same memory")
-    if not agree(trial.but(arrange=_backwards), trial):
-        raise Failure(
-            "the result depends on the order of the arrays, as when they share state, "
-            "or when steps are counted in a hook, which runs once per array"
-        )
-    return "arrays share no state, and their order does not matter"
+    if agree(trial.but(arrange=_backwards), trial):
+        return "arrays share no state, and their order does not matter"
+    if draws_random_numbers(trial):
+        return "arrays share no memory. Their order was not judged, as it changes the random draws"
+    raise Failure(
+        "the result depends on the order of the arrays, as when they share state, "
+        "or when steps are counted in a hook, which runs once per array"
+    )
 
 
 def _backwards(arrays: Arrays) -> Arrays:
@@ -118,12 +122,12 @@ def require_resuming(run: Run, stop: int, end: int) -> None:
     ends = [(each.advance(end), each.evaluation()) for each in (restored, run)]
     if np.array_equal(*ends, equal_nan=True):
         return
-    fresh = vars(Run(run.trial).optimizer)
     unsaved = [
         f"self.{name}"
-        for name, value in vars(run.optimizer).items()
-        if name[0] != "_" and name not in _SET_BY_STEP
-        if repr(value) != repr(fresh.get(name)) and name not in run.optimizer.options
+        for used, fresh in zip(within(run.optimizer), within(run.trial.make()), strict=True)
+        for name, value in vars(used).items()
+        if name[0] != "_" and name not in (*_KEPT_BY_STEP, *used.options)
+        if repr(value) != repr(vars(fresh).get(name))
     ]
     raise Failure(
         f"a run restored after step {stop} goes another way: state_dict misses some state"
@@ -132,7 +136,7 @@ def require_resuming(run: Run, stop: int, end: int) -> None:
     )
 
 
-_SET_BY_STEP = ("global_step", "rate", "parameter", "shared", "loss", "evaluations", "rng")
+_KEPT_BY_STEP = ("rate", "parameter", "shared", "rng", "optimizers")
 
 
 def stays_finite(trial: Trial) -> str:
@@ -143,6 +147,7 @@ def stays_finite(trial: Trial) -> str:
             phases = trial.stride * np.array([12, 3, 3])
             factors = np.repeat([size, 1, size], phases)[:, None]
             each = trial.but(dtype=dtype, start_scale=start_scale, steps=len(factors))
+            each = each.but(curvature=0.01)  # Or Step() would refuse the Hessian as too large.
             given = f"{title} gradients ({size:g}) in {np.dtype(dtype)}"
             given += ", from weights of zero" * (not start_scale)
             with circumstance(f"with {given}"):
@@ -166,9 +171,14 @@ def works_in_both_dtypes(trial: Trial) -> str:
     double, single = (Run(trial.but(dtype=dtype)).advance() for dtype in (np.float64, np.float32))
     rounding = trial.steps * np.finfo(np.float32).eps * np.linalg.norm(trial.start)
     error, travel = np.linalg.norm(single - double), np.linalg.norm(double - trial.start)
-    if not error <= 0.05 * travel + rounding:
-        raise Failure(f"float32 ends {error:.2g} from float64, which travelled {travel:.2g}")
-    return "float32 follows float64"
+    if error <= 0.05 * travel + rounding:
+        return "float32 follows float64"
+    if draws_random_numbers(trial):  # A generator gives other numbers in another dtype.
+        redrawn = Run(trial)
+        redrawn.optimizer.reseed(1)
+        if error <= 0.05 * travel + 2 * np.linalg.norm(redrawn.advance() - double):
+            return "float32 is as close to float64 as a run with other random draws is"
+    raise Failure(f"float32 ends {error:.2g} from float64, which travelled {travel:.2g}")
 
 
 def works_on_views(trial: Trial) -> str:

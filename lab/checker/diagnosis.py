@@ -15,6 +15,7 @@ from .averages import LEAK, steering_average, why_off_at_rest
 from .gaps import TOLERANCE, agree, gaps
 from .hooks import half_overridden
 from .rates import rests, why_restless
+from .saved import draws_random_numbers
 from .trials import Run, Trial
 
 Finder = Callable[[Trial, Trial], str | None]
@@ -24,7 +25,7 @@ _HUGE = 1e12
 def diagnose(rule: Trial, reference: Trial, differs: np.ndarray) -> str:
     """A sentence on why two trials differ. `differs` says at which steps and in which arrays."""
     if rule.thaw:  # They have agreed in every run with nothing frozen.
-        if agree(rule, mistakes.with_clock(reference, 0, 1)):
+        if agree(rule, mistakes.counting_frozen_steps(reference)):
             return "Likely mistake: an array's steps are counted as if it had never been frozen."
         return "The cause is unclear, but they agree when no array is frozen."
     if rule.steps == rule.horizon:  # Experiments need go no further than the difference.
@@ -32,6 +33,8 @@ def diagnose(rule: Trial, reference: Trial, differs: np.ndarray) -> str:
         rule, reference = rule.but(steps=steps), reference.but(steps=steps)
     if cause := _first(rule, reference, _reproduced, _at_rest, _leak, _rate_inside, _epsilon):
         return f"Likely mistake: {cause}."
+    if draws_random_numbers(rule) or draws_random_numbers(reference):
+        return "The cause is unclear. Random numbers are drawn, and both must draw them alike."
     names = [name for name, steps in zip(rule.layout.shapes, differs.T, strict=True) if steps.any()]
     for kind in ("weights", "biases"):
         if len(names) < len(rule.layout.shapes) and all(kind in name for name in names):

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...optim import CannotFuse
 from ..user_code import users_frame
 
 # A rule that calls sys.exit() has failed, whatever status it asks for.
@@ -20,6 +21,8 @@ class BadReference(Failure):
 
 def raised(error: BaseException) -> str:
     """The error, and the last line of the user's own code that it passed through."""
+    if isinstance(error, CannotFuse):  # It has its own file and line.
+        return f"has a @fused hook that cannot be compiled: {error}"
     message = " ".join(str(error).split())[:300]
     if isinstance(error, SystemExit):
         what = f"calls sys.exit({message})"

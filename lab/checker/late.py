@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from .averages import why_off_at_rest
 from .contract import directions, not_finite, require_resuming
 from .failures import ERRORS, Failure, raised
 from .layouts import TWINS, listed
+from .saved import recount
 from .trials import THAW, Run, Trial, steady
 
 OVERSHOOT = 1.5
@@ -26,6 +28,8 @@ def lasts(trial: Trial) -> str:
         raise
     except ERRORS as error:
         raise Failure(f"after {run.taken} steps, it {raised(error)}") from error
+    if (run.values != run.evaluation()).any() and (fault := why_off_at_rest(run.trial)):
+        raise Failure(f"after {run.taken} steps, {fault}")
     if uphill:
         raise Failure(f"after {run.taken} steps, the {listed(uphill)} move up the gradient")
     if still:
@@ -72,7 +76,7 @@ def _twin_columns(trial: Trial) -> np.ndarray:
 
 def _restart_global_step(run: Run) -> None:
     if run.taken == THAW:
-        run.optimizer.global_step = 0
+        recount(run.optimizer, global_step=0)
 
 
 def _is_independent(trial: Trial) -> bool:

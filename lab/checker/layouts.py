@@ -20,6 +20,8 @@ class Layout:
         self.columns = {name: slice(*self.edges[i : i + 2]) for i, name in enumerate(shapes)}
         self.size = int(self.edges[-1])
         self.start = self.draw(1, seed=1)[0] / 8
+        self.bends = 300 ** np.random.default_rng(0).random(self.size) / 10
+        """How sharply the loss curves along each element, over the size of its gradients."""
 
     def draw(self, rows: int, seed: int = 2) -> np.ndarray:
         """Sizes from 0.5 to 1.5 that float32 holds exactly. Each column mostly keeps its sign.
@@ -60,13 +62,18 @@ USUAL = Layout(
 )
 TWINS = ("twin weights", "twin biases")
 KERNEL = "a kernel of four axes"
+_UNUSUAL_SHAPES = {
+    "a kernel of three axes": ("weights", (2, 3, 4)),
+    KERNEL: ("weights", (3, 2, 2, 5)),
+    "a matrix of one column": ("weights", (3, 1)),
+    "a matrix of one row": ("weights", (1, 3)),
+    "a matrix of one element": ("weights", (1, 1)),
+    "a bias of one element": ("biases", (1,)),
+}
+# Two of each, as `ByName` shares the arrays out among its rules.
 UNUSUAL = {
-    "a kernel of three axes": Layout({"weights": (2, 3, 4)}),
-    KERNEL: Layout({"weights": (3, 2, 2, 5)}),
-    "a matrix of one column": Layout({"weights": (3, 1)}),
-    "a matrix of one row": Layout({"weights": (1, 3)}),
-    "a matrix of one element": Layout({"weights": (1, 1)}),
-    "a bias of one element": Layout({"biases": (1,)}),
+    title: Layout({kind: shape, f"twin {kind}": shape})
+    for title, (kind, shape) in _UNUSUAL_SHAPES.items()
 }
 
 

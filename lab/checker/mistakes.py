@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from .classes import within
 from .functions import memories
 from .gaps import gaps
+from .saved import recount
 from .trials import Run, Trial, spelled
 from .variations import own_options, variations
 
@@ -23,6 +25,7 @@ def made_in(reference: Trial, rule: Trial) -> Suspects:
         _bias_correction(reference, rule),
         _lost_state(reference),
         _rate(reference, rule),
+        _second_gradient(reference),
         _other_options(reference),
     ):
         with contextlib.suppress(Exception):  # Not every rule survives every experiment.
@@ -36,6 +39,14 @@ def swaps(trial: Trial) -> Suspects:
     for name in own_options(trial.cls):
         if isinstance(pair := settings[name], tuple) and len(pair) == 2:
             yield f"the two {name} are swapped", trial.given(**{name: pair[::-1]})
+
+
+def counting_frozen_steps(trial: Trial) -> Trial:
+    def meddle(run: Run) -> None:
+        if run.taken == trial.thaw:
+            recount(run.optimizer, steps=dict.fromkeys(run.arrays, run.taken))
+
+    return trial.but(meddle=meddle)
 
 
 def _decay(trial: Trial) -> Suspects:
@@ -76,7 +87,7 @@ def _defaults(reference: Trial, rule: Trial) -> Suspects:
 def _bias_correction(reference: Trial, rule: Trial) -> Suspects:
     betas = sorted({*_betas(reference).values(), *_betas(rule).values(), *_USUAL_BETAS})
     biases = {beta: 1 - beta ** np.arange(1, reference.steps + 1) for beta in betas}
-    timeless = with_clock(reference, 2**30, 1)
+    timeless = _with_clock(reference, 2**30, 1)
     # The step count may drive something else, such as a warm-up, which must not get this name.
     path = timeless.path()
     corrects = any(
@@ -86,8 +97,8 @@ def _bias_correction(reference: Trial, rule: Trial) -> Suspects:
     subject = "bias correction" if corrects else "what the reference does by its step count"
     yield f"{subject} is missing", timeless
     late = f"{subject} is a step late: it uses t + 1, and steps count from 1"
-    yield late, with_clock(reference, 1, 1)
-    yield f"{subject} is stuck at the first step", with_clock(reference, 0, 0)
+    yield late, _with_clock(reference, 1, 1)
+    yield f"{subject} is stuck at the first step", _with_clock(reference, 0, 0)
     if gaps(reference.path(), path, rule.layout).max() == 0:
         return
     for beta, bias in biases.items():
@@ -99,13 +110,10 @@ def _bias_correction(reference: Trial, rule: Trial) -> Suspects:
             yield mistake, _with_factors(reference, factors)
 
 
-def with_clock(trial: Trial, start: int, speed: int) -> Trial:
-    """The trial with every count of steps set to `start`, and then running at `speed`."""
-
+def _with_clock(trial: Trial, start: int, speed: int) -> Trial:
     def meddle(run: Run) -> None:
-        run.optimizer.global_step = start + speed * run.taken
-        for each in run.optimizer._parameters.values():
-            each.step = run.optimizer.global_step
+        for each in within(run.optimizer):
+            each.global_step = start + speed * run.taken
 
     return trial.but(meddle=meddle)
 
@@ -155,6 +163,15 @@ def _rate(reference: Trial, rule: Trial) -> Suspects:
     if (ratio := ours @ theirs / (theirs @ theirs)) > 0:
         yield f"every step is {ratio:.4g} times as long", _with_factors(reference, ratio)
     yield "the sign of the step is reversed", reference.scaled(-1)
+
+
+def _second_gradient(reference: Trial) -> Suspects:
+    run = Run(reference)
+    run.advance(2)
+    if run.visited:
+        yield "the second gradient is unused", reference.but(curvature=1e-14)
+        # The bowl is symmetric, so to turn it over is to look the other way.
+        yield "the second gradient is taken on the wrong side", reference.but(curvature=-1)
 
 
 def _other_options(reference: Trial) -> Suspects:

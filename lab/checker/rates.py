@@ -41,8 +41,25 @@ def why_restless(trial: Trial) -> str | None:
     if (idle := trial.given(learning_rate=0)).is_valid() and rests(idle):
         return "self.learning_rate is read in place of self.rate"
     if slot := wrongly_zero(trial):
-        return f"the slow weights, {slot}, start at zero and not at the weights"
+        return f"{slot} starts at zero, but slow weights must start at the weights"
+    if _stays_out(trial):
+        return "it evaluates the loss at other weights, and does not step back"
+    if rests(trial.but(curvature=1e-14)):
+        return "its way back from other weights depends on the gradient there. Keep the way out"
     return None
+
+
+def _stays_out(trial: Trial) -> bool:
+    """Whether the first step leaves each array somewhere on the line to a point that it tried."""
+    run = Run(trial.but(factors=(0,)))
+    moved = run.step() - trial.start
+
+    def is_along(way: np.ndarray, move: np.ndarray) -> bool:
+        return np.allclose(move, way * (way @ move) / (way @ way or 1), rtol=0, atol=1e-14)
+
+    parts = trial.layout.columns.values()
+    on_a_line = any(all(is_along(way[p], moved[p]) for p in parts) for way in run.visited)
+    return on_a_line and np.abs(moved).max() > 1e-12
 
 
 def wrongly_zero(trial: Trial, evaluation: bool = False) -> str | None:

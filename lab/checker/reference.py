@@ -4,26 +4,32 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..user_code import from_file, resolve_optimizer
+from .classes import for_any_names
 from .diagnosis import diagnose
 from .failures import ERRORS, BadReference, Failure, circumstance, raised
 from .functions import Function, as_class
 from .gaps import TOLERANCE, agree, differences, gaps
 from .layouts import KERNEL, UNUSUAL, listed
-from .trials import CHANGING_RATE, Trial, spelled, steady, uneven
+from .trials import CHANGING_RATE, THAW, Trial, spelled, steady, uneven
 from .variations import branches, enabling, own_options, variations
 
 
 def resolve(against: Any, trial: Trial) -> tuple[str, Trial]:
     """The reference's title and trial. It takes the rate, and the given options that it has."""
     rate = {"learning_rate": trial.settings["learning_rate"]}
-    title, library, against = against, None, from_file(against)
-    if isinstance(against, str) and ":" in against:
-        library, _, against = against.partition(":")
+    title, library = against, None
+    if isinstance(against, str):
+        source, _, name = against.rpartition(":")
+        if source and ".py" not in source:
+            library, against = source, name
+        elif name.isidentifier() and Path(source).expanduser().is_file():  # Not sam+FILE.py:NAME.
+            against = from_file(against)
     inner = against.func if isinstance(against, functools.partial) else against
     title = title if isinstance(title, str) else getattr(inner, "__name__", repr(inner))
     if callable(inner) and not isinstance(inner, type):
@@ -33,7 +39,7 @@ def resolve(against: Any, trial: Trial) -> tuple[str, Trial]:
     options = options | rate | dict(found.options)
     options = options if library is None else found.cls.preset(library, **options)
     found.cls.checked_options(options)
-    return title, Trial(found.cls, options)
+    return title, Trial(for_any_names(found.cls), options)
 
 
 def follows(trial: Trial, reference: Trial, title: str) -> str:
@@ -116,6 +122,7 @@ def _runs(trial: Trial, reference: Trial) -> Iterator[tuple[str, dict[str, Any],
     kinds[KERNEL] = shaped.but(layout=UNUSUAL[KERNEL])
     for changes in _option_changes(trial, reference):
         yield from ((f"{words} and {spelled(changes)}", changes, kinds[words]) for words in kinds)
+    yield f"the twins thawed after {THAW} steps", {}, trial.thawing()
 
 
 def _agreed_axis(trial: Trial, reference: Trial) -> int | None:

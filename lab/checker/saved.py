@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...optim import VOptimizer
+from .classes import within
+from .trials import Run, Trial
 
-_NOT_STATE = ("options", "training_weights", "rng")
+_NOT_STATE = ("options", "training_weights", "evaluation_weights", "random")
 
 
 class Piece(NamedTuple):
@@ -24,7 +26,7 @@ class Piece(NamedTuple):
 def pieces(saved: Mapping[str, Any]) -> list[Piece]:
     found, names = [], saved["parameters"]
     for keys, array in _arrays(saved, ()):
-        slot = ".".join(key for key in keys if isinstance(key, str) and key not in names)
+        slot = ".".join(key for key in keys if isinstance(key, str) and key not in (*names, "*"))
         found.append(Piece(slot, next((key for key in keys if key in names), None), array))
     return found
 
@@ -50,6 +52,18 @@ def fill_with_weights(optimizer: VOptimizer, slot: str) -> None:
         if name == slot and owner and array.shape == weights[owner].shape:
             array[...] = weights[owner]
     optimizer.load_state_dict(saved)
+
+
+def draws_random_numbers(trial: Trial) -> bool:
+    run = Run(trial)
+    run.advance()
+    return any(each.state_dict()["random"] for each in within(run.optimizer))
+
+
+def recount(optimizer: VOptimizer, **counts: Any) -> None:
+    """Set `global_step`, or each array's `steps`, in the optimizer and all that it wraps."""
+    for each in within(optimizer):
+        each.load_state_dict(each.state_dict() | counts)
 
 
 def _arrays(value: Any, keys: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], np.ndarray]]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...optim import Parameter, VOptimizer
+from .batches import Batch
 from .layouts import TWINS, USUAL, Layout, listed
 
 STEPS = 40
@@ -51,6 +52,8 @@ class Trial:
     """Makes the table of gradients from the layout's draw."""
     pull: bool = False
     """Whether the gradients also pull the weights back to the start."""
+    curvature: float = 1.0
+    """Scales the Hessian of each step's loss."""
     factors: Sequence[float] | np.ndarray = (1.0,)
     """The schedule, which repeats."""
     thaw: int = 0
@@ -117,6 +120,8 @@ class Run:
         vector = (trial.start if values is None else values).astype(trial.dtype)
         self.arrays = trial.arrange(self.layout.named(vector))
         self.given = np.zeros_like(vector)
+        self.visited: list[np.ndarray] = []
+        """Where the last step evaluated the loss, measured from where it started."""
         frozen = TWINS if trial.thaw else ()
         parameters = [Parameter(*each, None, trial.output_axis) for each in self.arrays.items()]
         self.optimizer = trial.make(parameters, schedule=self._factor, frozen=frozen)
@@ -139,8 +144,9 @@ class Run:
         if self.trial.meddle:
             self.trial.meddle(self)
         self.given = self.gradient()
-        self.optimizer.Step(self.layout.named(self.given))
-        self.taken += 1
+        batch = Batch(self.layout, self.arrays, self.given, self.trial.curvature)
+        self.optimizer.Step(self.layout.named(self.given), loss=batch.loss, closure=batch)
+        self.taken, self.visited = self.taken + 1, batch.visited
         return self.values
 
     def advance(self, until: int | None = None) -> np.ndarray:

@@ -63,7 +63,7 @@ def test_a_mistake_in_adam_is_named(compare, cls, against, words):
         (lookalikes.WrongRoot, right.Shampoo, {"start": 5000}, "start=3"),
         (lookalikes.KernelsTakeAdam, right.Muon, {}, "With a kernel of three axes"),
         (wrong.CorrectsByGlobalStep, "adam", {}, "as if it had never been frozen"),
-        (wrong.SlowWeightsFromZero, right.Lookahead, {}, "slow weights, state.slow, start at zero"),
+        (wrong.SlowWeightsFromZero, right.Lookahead, {}, "state.slow starts at zero, but slow"),
         (wrong.AverageFromZero, right.SlowAverage, {}, "average, state.average, starts at zero"),
         (lookalikes.CopiesTheAverageBack, right.SlowAverage, {}, "average leaks into training"),
         (lookalikes.CopiesTheAverageBack, "adam", {}, "average leaks into training"),
@@ -156,3 +156,9 @@ def test_a_reference_need_not_take_every_shape(compare):
     verdict = compare(TSGD, for_matrices)
     assert verdict.status == "pass"
     assert "fails on them: a kernel of three axes, a kernel of four axes" in verdict.detail
+
+
+def test_a_reference_may_be_a_wrapped_class_in_a_file(compare, tmp_path):
+    (file := tmp_path / "mine.py").write_text("from voptim.optim import TSGD as Mine\n")
+    assert compare("sam+sgd", f"sam+{file}:Mine").status == "pass"
+    assert compare("sam+sgd", f"{file}:Mine").status == "FAIL"

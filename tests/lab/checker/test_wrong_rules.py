@@ -41,7 +41,7 @@ from . import wrong
         (wrong.PrimesAtTheFirstGlobalStep, "thaw", "self.parameter.step, not global_step"),
         (wrong.OwnCounter, "thaw", "times as far"),
         (wrong.DecayIgnoresSchedule, "schedule", "weight decay ignores the schedule"),
-        (wrong.SlowWeightsFromZero, "schedule", "slow weights, state.slow, start at zero"),
+        (wrong.SlowWeightsFromZero, "schedule", "state.slow starts at zero, but slow"),
         (wrong.AverageFromZero, "evaluation", "the average, state.average, starts at zero"),
         (wrong.AverageIsTheWeights, "arrays", "the same memory"),
         (wrong.AverageNeverUpdated, "evaluation", "still at the start"),
