@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from .. import compiler
+from ..compiler import AT_ONCE, Program
 from .parameters import Parameter, State
 
 Layout = Literal["auto", "outputs_first", "outputs_last"]
@@ -42,14 +43,15 @@ def from_matrix(matrix: np.ndarray, axis: int, shape: tuple[int, ...]) -> np.nda
     return moved.transpose(*range(axis), last, *range(axis, last))
 
 
-def product(a: np.ndarray, b: np.ndarray, symmetric: bool = False) -> np.ndarray:
+def product(
+    a: np.ndarray, b: np.ndarray, symmetric: bool = False, program: Program = AT_ONCE
+) -> np.ndarray:
     """a @ b on the compiled loops' threads, the same to the bit on any number of them.
 
-    A result that is known to be `symmetric` costs about half.
+    Neither may be empty. A result that is known to be `symmetric` costs about half.
     """
-    if not (a.size and b.size):
-        return a @ b
-    return compiler.matmul(a, b, np.empty((len(a), b.shape[1]), a.dtype), symmetric=symmetric)
+    out = np.empty((len(a), b.shape[1]), a.dtype)
+    return compiler.matmul(a, b, out, program=program, symmetric=symmetric)
 
 
 def gram(array: np.ndarray, axis: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """What the recorded runs of other libraries do not show about the rules that mix elements."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
@@ -136,7 +138,7 @@ def test_adafactor_clips_a_direction_whose_square_overflows():
 
 @pytest.mark.parametrize("coefficients", QUINTICS)
 @pytest.mark.parametrize("iterations", [1, 5, 6])
-@pytest.mark.parametrize("shape", [(150, 70), (70, 150)])
+@pytest.mark.parametrize("shape", [(150, 70), (70, 150), (250, 70)])
 @pytest.mark.parametrize("decades", [0, 3, 12])
 def test_float32_takes_each_singular_value_through_the_quintics(
     coefficients, iterations, shape, decades
@@ -149,6 +151,14 @@ def test_float32_takes_each_singular_value_through_the_quintics(
         values = a * values + b * values**3 + c * values**5
     error = orthogonalise(x, iterations, coefficients, 0.0) - (u * values) @ vt
     assert np.linalg.norm(error, 2) < 1e-3
+
+
+def test_threads_orthogonalise_matrices_of_one_shape_at_once():
+    def step(seed):
+        return run(TMuon(arrays(seed, shapes={"w": (60, 50)})), 40)
+
+    with ThreadPoolExecutor(3) as pool:
+        assert_equal(list(pool.map(step, range(3))), list(map(step, range(3))))
 
 
 def test_kl_soaps_bases_stay_orthogonal_through_many_turns():
