@@ -2,6 +2,7 @@
 
 from . import schedules
 from .base import VOptimizer
+from .bridges import as_optax, as_torch, from_optax, from_torch
 from .compiler import CannotFuse, fused, summed, thread_count, thread_limit
 from .core import Count, Epsilon, Fraction, NonNegative, Parameter, Positive, State
 from .minimize import minimize, scipy_method
@@ -71,8 +72,12 @@ __all__ = [
     "TShampoo",
     "VOptimizer",
     "Wrapper",
+    "as_optax",
+    "as_torch",
     "builtin_optimizers",
     "builtin_wrappers",
+    "from_optax",
+    "from_torch",
     "fused",
     "minimize",
     "name_of",

@@ -15,6 +15,8 @@ def name_of(cls: Any) -> str:
     if made_from := vars(cls).get("made_from"):
         return "+".join(map(name_of, [made_from[0], *cls.rules.values()]))
     name = cls.__name__
+    if "." in name:  # Another library's, as users import it.
+        return name
     return (name[1:] if name[0] == "T" and name[1:2].isupper() else name).lower()
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...optim.bridges import bridged
 from ..user_code import from_file, resolve_optimizer
 from .classes import for_any_names
 from .diagnosis import diagnose
@@ -32,7 +33,7 @@ def resolve(against: Any, trial: Trial) -> tuple[str, Trial]:
             against = from_file(against)
     inner = against.func if isinstance(against, functools.partial) else against
     title = title if isinstance(title, str) else getattr(inner, "__name__", repr(inner))
-    if callable(inner) and not isinstance(inner, type):
+    if callable(inner) and not isinstance(bridged(inner), type):
         return title, Trial(as_class(against), rate)
     found = resolve_optimizer(against)
     options = {name: value for name, value in trial.options.items() if name in found.cls.defaults()}

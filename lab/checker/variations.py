@@ -11,7 +11,8 @@ from .trials import Trial
 
 def own_options(cls: type[VOptimizer]) -> list[str]:
     """The options that the rule itself must honour."""
-    own = [name for name in declared(cls) if name not in declared(VOptimizer)]
+    others = {*declared(VOptimizer), *getattr(cls, "execution_options", ())}
+    own = [name for name in declared(cls) if name not in others]
     return own + ["weight_decay"] * (cls.decay is not VOptimizer.decay)
 
 

@@ -3,12 +3,14 @@
 import dataclasses
 import functools
 import inspect
+import pkgutil
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...optim import VOptimizer, Wrapper, builtin_optimizers, builtin_wrappers, name_of
+from ...optim.bridges import bridged, installed
 from ...optim.core import unknown
 from .files import from_file
 
@@ -44,8 +46,10 @@ def resolve_optimizers(given: Any) -> list[OptimizerSpec]:
 
 
 def resolve_optimizer(given: Any, label: str | None = None) -> OptimizerSpec:
-    """From "adam", "sam+adam", "file.py:Class", a class, or `partial(cls, **options)`."""
-    given = _named(given) if isinstance(given, str) else given
+    """From "sam+adam", "optax.lion", "file.py:Class", a class, or `partial(cls, **options)`."""
+    if isinstance(given, str):
+        label = label or (given.strip() if is_dotted(given) else None)
+        given = _named(given)
     if isinstance(given, functools.partial):
         spec = resolve_optimizer(given.func, label)
         return dataclasses.replace(spec, options={**spec.options, **given.keywords})
@@ -54,8 +58,12 @@ def resolve_optimizer(given: Any, label: str | None = None) -> OptimizerSpec:
 
 
 def _optimizer_class(given: Any) -> type[VOptimizer]:
+    given = bridged(given)
     if not (isinstance(given, type) and issubclass(given, VOptimizer)):
-        raise ValueError(f"{given!r} is not a subclass of VOptimizer")
+        raise ValueError(
+            f"{given!r} is not a subclass of VOptimizer or of torch's Optimizer, nor an optax "
+            "factory whose first argument is learning_rate"
+        )
     if issubclass(given, Wrapper) and not given.rules:
         raise ValueError(f"{given.__name__} is a wrapper, and needs a rule: {name_of(given)}+adam")
     if inspect.isabstract(given):
@@ -117,8 +125,28 @@ def _single(name: str) -> Any:
     """Every kind of name for one optimizer is looked up here."""
     if not isinstance(own := from_file(name), str):
         return own
+    if is_dotted(name):
+        return _imported(name)
     builtin = builtin_optimizers()
     by_class = {cls.__name__.lower(): cls for cls in builtin.values()}
     if found := (builtin | by_class | builtin_wrappers()).get(name.lower()):
         return found
     raise ValueError(unknown("optimizer", name, builtin) + " Your own class is FILE.py:CLASS.")
+
+
+def is_dotted(name: str) -> bool:
+    """Whether it is like "optax.lion"."""
+    parts = name.strip().split(".")
+    return len(parts) > 1 and parts[-1] != "py" and all(part.isidentifier() for part in parts)
+
+
+def _imported(name: str) -> Any:
+    home, _, last = name.rpartition(".")
+    try:
+        with installed():
+            module = pkgutil.resolve_name(home)
+    except (ImportError, AttributeError) as error:
+        raise ValueError(f"cannot import {name}: {error}") from error
+    if not hasattr(module, last):
+        raise ValueError(f"{home}: {unknown('name', last, dir(module))}")
+    return getattr(module, last)
