@@ -1,7 +1,7 @@
 """`python -m benchmarks.survey [NAME ...]`: check every optimizer of three other libraries.
 
 Each runs in a process of its own, and its verdicts are kept in `--out`, so a second call runs only
-those that are missing, or named.
+the checks that are missing.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import inspect
 import json
 import multiprocessing
 import resource
+import sys
 import time
 import warnings
 from importlib.metadata import version
@@ -22,10 +23,11 @@ import torch
 from tabulate import tabulate
 
 from voptim.lab import check_optimizer
+from voptim.lab.checker.checking import CHECKS
 from voptim.optim import from_optax, from_torch
 
 LIBRARIES = ("torch", "optax", "jax", "pytorch-optimizer")
-CPU_SECONDS = 150
+CPU_SECONDS = 60
 # For the arguments that have no default.
 REQUIRED = {
     "base_optimizer": torch.optim.SGD,
@@ -62,7 +64,7 @@ def completed(cls):
         def make(params, lr=0.01, **options):
             return cls(torch.optim.SGD(params, lr=lr, momentum=0.9), **options)
 
-    elif any("`use_muon` must be set" in inspect.getsource(base) for base in cls.__mro__[:-1]):
+    elif "use_muon" in cls.__init__.__code__.co_consts:
 
         def make(params, **options):
             groups = [([p for p in params if (p.ndim > 1) == use], use) for use in (True, False)]
@@ -76,56 +78,70 @@ def completed(cls):
     return make
 
 
-def verdicts(source):
+def verdicts(source, checks):
+    """Check -> what is wrong, or None."""
     cls = from_torch(completed(source)) if isinstance(source, type) else from_optax(source)
     options = {n: v for n, v in REQUIRED.items() if n in cls.defaults() and not hasattr(cls, n)}
+    for section in CHECKS.values():
+        for name in section.keys() - checks:
+            del section[name]
     report = check_optimizer(cls, **options)
-    return {each.name: each.detail for each in report.failures}
+    return dict.fromkeys(["runs", *checks]) | {each.name: each.detail for each in report.failures}
 
 
-def check(source, path):
+def saved(path):
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def check(source, checks, path):
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
     warnings.simplefilter("ignore")
     try:
-        failures = verdicts(source)
+        found = verdicts(source, checks)
     except (TypeError, ValueError) as error:
-        failures = {"runs": str(error)}
-    path.write_text(json.dumps({"failures": failures, "seconds": time.process_time()}, indent=1))
+        found = {"runs": str(error)}
+    path.write_text(json.dumps(saved(path) | found, indent=1))
+    print(f"{path.stem}: {time.process_time():.1f} s", file=sys.stderr)
 
 
-def run(source, path):
-    path.unlink(missing_ok=True)
-    process = multiprocessing.get_context("fork").Process(target=check, args=(source, path))
+def run(source, checks, path):
+    fork = multiprocessing.get_context("fork")
+    process = fork.Process(target=check, args=(source, checks, path))
     process.start()
     process.join(20 * CPU_SECONDS)
     process.kill()
-    if not path.exists():
-        failures = {"runs": f"its process ended with status {process.exitcode}"}
-        path.write_text(json.dumps({"failures": failures, "seconds": None}))
+    if process.exitcode != 0:
+        print(f"{path.stem}: its process ended with status {process.exitcode}", file=sys.stderr)
 
 
 def summary(results):
     counts = collections.defaultdict(collections.Counter)
-    for name, failures in results.items():
+    for name, found in results.items():
+        failures = {check: detail for check, detail in found.items() if detail}
         outcome = "do not run" if "runs" in failures else "fail a check" if failures else "pass"
-        counts[name.partition(".")[0]].update(["optimizers", outcome])
-        for check_name, detail in failures.items():
-            print(f"{name}, {check_name}: {detail}")
+        counts[name.partition(".")[0]].update(["optimizers", outcome if found else "unfinished"])
+        for check, detail in failures.items():
+            print(f"{name}, {check}: {detail}")
     print(tabulate([{"library": name, **own} for name, own in counts.items()], "keys", "github"))
     print(", ".join(f"{name} {version(name)}" for name in LIBRARIES))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="run these again, as torch.optim.Adam")
+    parser.add_argument("names", nargs="*", help="as torch.optim.Adam; default: all")
+    parser.add_argument("--checks", nargs="+", default=[*CHECKS["Contract"], *CHECKS["Behaviour"]])
+    parser.add_argument("--again", action="store_true", help="ignore the saved verdicts")
     parser.add_argument("--out", type=Path, default=Path("results/survey"))
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
-    check_optimizer(torch.optim.SGD, horizon=80)  # Loads all that the processes will share.
+    # Load what the processes share. JAX must not compute before a fork.
+    check_optimizer(torch.optim.SGD, horizon=80), from_optax(optax.sgd)
     sources = dict([*torch_classes(), *optax_factories()])
     paths = {name: arguments.out / f"{name}.json" for name in arguments.names or sources}
     for name, path in paths.items():
-        if arguments.names or not path.exists():
-            run(sources[name], path)
-    summary({name: json.loads(path.read_text())["failures"] for name, path in paths.items()})
+        known = {} if arguments.again else saved(path)
+        missing = [check for check in arguments.checks if check not in known]
+        if missing and not known.get("runs"):
+            run(sources[name], missing, path)
+    summary({name: saved(path) for name, path in paths.items()})

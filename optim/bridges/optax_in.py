@@ -85,7 +85,9 @@ class FromOptax(Foreign):
 
     def _step_group(self, names: tuple[str, ...], active: Mapping[str, Any], rate: float) -> None:
         members, before = [self._parameters[name] for name in names], self.states[names]
-        frozen = {each.name: np.zeros_like(each.array) for each in members if each.name not in active}
+        frozen = {
+            each.name: np.zeros_like(each.array) for each in members if each.name not in active
+        }
         weights = _tree(members)
         gradients = {p.name: _outputs_last(p, frozen.get(p.name, p.gradient)) for p in members}
         loss = self.loss if "value" in self._extras else 0.0
@@ -104,9 +106,7 @@ class FromOptax(Foreign):
             if isinstance(state, optax.contrib.ScheduleFreeState):
                 members = [self._parameters[name] for name in names]
                 with jax.enable_x64(self._is_wide):
-                    found: Any = optax.contrib.schedule_free_eval_params(
-                        state, _tree(members)
-                    )
+                    found: Any = optax.contrib.schedule_free_eval_params(state, _tree(members))
                 for each in members:
                     shown[each.name] = np.empty_like(each.array)
                     _outputs_last(each, shown[each.name])[...] = found[each.name]

@@ -44,17 +44,17 @@ def filled(fresh: Any, names: tuple[str, ...], saved: Any) -> Any:
     return jax.tree.map_with_path(fill, fresh)
 
 
-def _is_key(leaf: Any) -> bool:
-    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+def is_key(leaf: Any) -> bool:
+    return jax.dtypes.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
 
 
 def _plain(leaf: Any) -> np.ndarray:
-    array = np.array(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
+    array = np.array(jax.random.key_data(leaf) if is_key(leaf) else leaf)
     return array.astype(np.float32) if array.dtype.kind == "V" else array  # Such as bfloat16.
 
 
 def _like(array: np.ndarray, fresh: Any) -> Any:
-    if _is_key(fresh):
+    if is_key(fresh):
         return jax.random.wrap_key_data(jax.numpy.array(array), impl=jax.random.key_impl(fresh))
     return jax.numpy.array(array, fresh.dtype)
 

@@ -54,7 +54,7 @@ def kind_and_default(argument: inspect.Parameter) -> tuple[Any, Any]:
         default = float(default)
     numbers = [type(default)] if isinstance(default, int | float) else parts
     hints = choices or [kind for kind in (float, int, bool) if kind in numbers][:1]
-    return typing.Union[*hints, Any], default  # noqa: UP007
+    return typing.Union[*hints, Any], default
 
 
 def _parts(annotation: Any) -> Iterator[Any]:

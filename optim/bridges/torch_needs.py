@@ -73,7 +73,9 @@ class _Trial:
                 optimizer.step(self.closure) if needs.closure else optimizer.step()
             self.draws = _generators() != untouched
         self.has_rate = "lr" in optimizer.param_groups[0]
-        moves = [(w.detach() - start).ravel() for w, start in zip(self.tensors, starts, strict=True)]
+        moves = [
+            (w.detach() - start).ravel() for w, start in zip(self.tensors, starts, strict=True)
+        ]
         self.ends = torch.cat(moves)
 
     @torch.enable_grad()

@@ -17,7 +17,7 @@ _COLLECTIONS = {"tuple": tuple, "set": set, "Size": torch.Size}
 
 
 class Translator:
-    """`tensors` are the parameters by name. Only classes of `package` are stored by their fields."""
+    """`tensors` are the parameters by name. Objects are stored if `package` defines them."""
 
     def __init__(self, tensors: Mapping[str, torch.Tensor], package: str) -> None:
         self.tensors, self.package = tensors, package

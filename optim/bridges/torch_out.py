@@ -1,0 +1,261 @@
+"""One of our rules as a `torch.optim.Optimizer`."""
+
+import collections
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import torch
+
+from ..base import VOptimizer
+from ..core import closures, conditioned, require_same
+from .carrying import Saved
+from .torch_closures import Batch, number
+from .torch_groups import defaults_of, rate_of, respelled, shared_options
+from .torch_links import Link, refuse_unsupported
+from .torch_part import Member, Part
+from .torch_state import Translator
+from .traits import couples_arrays, is_elementwise, lenient, may_evaluate, may_read_loss
+
+FORMAT = 1
+
+
+class RuleOptimizer(torch.optim.Optimizer):
+    """Takes `rule`'s options, and so does each group. A group may also name its arrays' `role`
+    and `output_axis`.
+
+    The rule's state is in `optimizers`, and not in `state`.
+    """
+
+    rule: ClassVar[type[VOptimizer]]
+
+    def __init__(self, params: Any, lr: float | None = None, **options: Any) -> None:
+        self._forget()
+        self._options = defaults_of(self.rule, options if lr is None else options | {"lr": lr})
+        super().__init__(params, dict(self._options))
+
+    def _forget(self) -> None:
+        self._parts: list[Part] = []
+        self._links: dict[str, Link] = {}
+        self._waiting: list[torch.Tensor] | None = None  # Those that need no gradient as yet.
+        self._is_evaluating = False
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        group = respelled(param_group, self._options)
+        filled = self._options | group
+        options = {name: filled[name] for name in ("weight_decay", "l2")}
+        options |= shared_options(self.rule, filled, self._options) | {
+            "learning_rate": rate_of(filled)
+        }
+        self.rule.checked_options(options)
+        super().add_param_group(group)
+        try:
+            for name, tensor in self._named()[-1].items():
+                refuse_unsupported(name, tensor)
+            self._split(self.param_groups)
+        except (TypeError, ValueError):
+            self.param_groups.pop()
+            raise
+        self._waiting = None
+
+    @property
+    def optimizers(self) -> list[VOptimizer]:
+        """Ours, which hold the state: one, unless groups differ in more than rate and decay."""
+        self._refresh()
+        return [each.optimizer for each in self._parts]
+
+    # The step.
+
+    def step(self, closure: Callable[[], Any] | None = None, *, loss: Any = None) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """A rule that reads the loss takes it from `closure`, or from `loss`."""
+        if self._is_evaluating:
+            raise RuntimeError("the evaluation weights are in use: call optimizer.train() first")
+        batch = None
+        if closure or may_evaluate(self.rule):
+            batch = Batch(closure, [p for group in self.param_groups for p in group["params"]])
+        if closure:
+            with torch.enable_grad():
+                loss = closure()
+        self._refresh()
+        steps = [(part, part.rate(), found) for part in self._parts if (found := part.gradients())]
+        for part, _, found in steps:
+            is_whole = len(found) == len(part.links)
+            part.follow_groups([] if is_whole else [n for n in part.links if n not in found])
+        for part, _, found in steps[1:]:  # If any gradient is refused, nothing has moved.
+            active = part.optimizer._active
+            copies = closures.evaluated(lambda f=found: (0, f), active, part.links)[1]
+            conditioned(active, copies, *part.optimizer._clipping())
+        for part, rate, found in steps:
+            self._step_part(part, rate, found, loss, batch)
+        return loss
+
+    def _step_part(self, part: Part, rate: float, found: Any, loss: Any, batch: Any) -> None:
+        links = [part.links[name] for name in found]
+        if loss is None and may_read_loss(self.rule) and part.optimizer.uses_loss:
+            raise ValueError(f"{self.rule.__name__} reads the loss: step(closure) or step(loss=…)")
+        closure = batch and batch.follow(links)
+        if not closure and may_evaluate(self.rule) and part.optimizer.uses_closure:
+            raise ValueError(f"{self.rule.__name__} evaluates its batch again: call step(closure)")
+        masters = [each for each in links if each.master is not None]
+        for each in masters:
+            each.pull()
+        try:
+            loss = number(loss) if may_read_loss(self.rule) else None
+            part.optimizer._step_at(rate, found, loss, closure)
+        finally:
+            for each in masters:
+                each.push()
+        torch.autograd.graph.increment_version([each.tensor for each in links])
+
+    def eval(self) -> None:
+        """Put the evaluation weights into the model, for a rule that trains on others."""
+        self._swap("use_evaluation_weights", True)
+
+    def train(self) -> None:
+        """Undo `eval`."""
+        if self._is_evaluating:
+            self._swap("use_training_weights", False)
+
+    def _swap(self, method: str, is_evaluating: bool) -> None:
+        self._refresh()
+        for part in self._parts:
+            part.follow_groups(idle=[])
+            for each in part.links.values():
+                each.pull()
+            getattr(part.optimizer, method)()
+            for each in part.links.values():
+                each.push()
+        torch.autograd.graph.increment_version([each.tensor for each in self._links.values()])
+        self._is_evaluating = is_evaluating
+
+    # Which of our optimizers steps which tensors.
+
+    def _named(self) -> list[dict[str, torch.Tensor]]:
+        """Each group's tensors, by their names or else their numbers. A tied one counts once."""
+        found, seen, taken = [], set[int](), set[str]()
+        for group in self.param_groups:
+            found.append({})
+            for place, tensor in enumerate(group["params"]):
+                if id(tensor) not in seen:
+                    name = group["param_names"][place] if "param_names" in group else str(len(seen))
+                    name = f"{name}#{len(seen)}" if name in taken else name
+                    found[-1][name] = tensor
+                    seen.add(id(tensor))
+                    taken.add(name)
+        return found
+
+    def _split(self, groups: Sequence[dict[str, Any]]) -> list[list[int]]:
+        """The places of the groups, gathered by their shared options."""
+        options = [shared_options(self.rule, group, self._options) for group in groups]
+        firsts = [options.index(each) for each in options]
+        split = [[i for i, f in enumerate(firsts) if f == first] for first in sorted(set(firsts))]
+        if len(split) > 1:
+            other = options[split[1][0]]
+            name = next(name for name in other if other[name] != options[0][name])
+            is_clipped = any(each["clip_norm"] for each in options)
+            if is_clipped or couples_arrays(self.rule):
+                raise ValueError(
+                    f"{'clip_norm' if is_clipped else self.rule.__name__} takes all arrays "
+                    f"together, so groups may differ in lr, weight_decay and l2, but not in {name}"
+                )
+        return split
+
+    def _refresh(self) -> None:
+        if (
+            self._waiting is None
+            or self._grouping() != self._built_for
+            or any(map(Link.has_moved, self._links.values()))
+            or any(each.grad is not None for each in self._waiting)
+        ):
+            self._rebuild([part.saved() for part in self._parts], self._masters())
+
+    def _grouping(self) -> Any:
+        groups = self.param_groups
+        return len(groups) > 1 and self._split(groups), [(id(g), len(g["params"])) for g in groups]
+
+    def _rebuild(self, olds: Sequence[Saved], masters: Mapping[str, Any]) -> None:
+        known = {name for old in olds for name in old["parameters"]}
+        members, waiting = [], []
+        for group, tensors in zip(self.param_groups, self._named(), strict=True):
+            members.append(Member(group, []))
+            for name, tensor in tensors.items():
+                if tensor.requires_grad or tensor.grad is not None or name in known:
+                    members[-1].links.append(link := Link(name, tensor, is_elementwise(self.rule)))
+                    if link.master is not None and name in masters:
+                        link.master.copy_(masters[name])
+                else:
+                    waiting.append(tensor)
+        places = self._split(self.param_groups)
+        split = [[members[i] for i in own if members[i].links] for own in places]
+        rule = lenient(self.rule) if waiting or len(split) > 1 else self.rule
+        self._parts = [Part(rule, each, self._options, olds) for each in split if each]
+        self._links = {link.name: link for each in members for link in each.links}
+        self._waiting, self._built_for = waiting, self._grouping()
+
+    def _masters(self) -> dict[str, torch.Tensor]:
+        return {
+            n: each.master.clone() for n, each in self._links.items() if each.master is not None
+        }
+
+    # Saving and copying.
+
+    def _own_state(self) -> dict[str, Any]:
+        self._refresh()
+        return {
+            "format": FORMAT,
+            "rule": self.rule.__name__,
+            "shapes": self._shapes(),
+            "parts": [Translator({}, "").restored(part.saved()) for part in self._parts],
+            "masters": self._masters(),
+            "is_evaluating": self._is_evaluating,
+        }
+
+    def _shapes(self) -> dict[str, list[int]]:
+        return {name: list(each.shape) for named in self._named() for name, each in named.items()}
+
+    def state_dict(self) -> dict[str, Any]:
+        """Tensors and plain values, so `torch.load` reads it with `weights_only`."""
+        self.state["voptim"] = self._own_state()  # pyright: ignore[reportArgumentType]
+        try:
+            return super().state_dict()
+        finally:
+            self.state.clear()
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """A mismatch is refused, and changes nothing."""
+        before = dict(vars(self))
+        try:
+            super().load_state_dict(state_dict)
+        except BaseException:
+            vars(self).update(before)
+            raise
+
+    def __getstate__(self) -> dict[str, Any]:
+        own = {"state": {"voptim": self._own_state()}, "_options": self._options}
+        return super().__getstate__() | own
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """torch calls this from `load_state_dict` too."""
+        saved = state["state"].get("voptim", {})
+        if (saved.get("format"), saved.get("rule")) != (FORMAT, self.rule.__name__):
+            raise ValueError(f"this is no state of as_torch({self.rule.__name__}), format {FORMAT}")
+        super().__setstate__(state | {"state": collections.defaultdict(dict)})
+        self._forget()
+        require_same("the shape of", saved["shapes"], self._shapes())
+        self._rebuild([Translator({}, "").plain(each) for each in saved["parts"]], saved["masters"])
+        self._is_evaluating = saved["is_evaluating"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if "rule" not in vars(type(self)):  # A user's subclass has a name of its own.
+            return object.__new__, (type(self),), self.__getstate__()
+        return _blank, (self.rule,), self.__getstate__()
+
+
+@functools.cache
+def optimizer_class(rule: type[VOptimizer]) -> type[RuleOptimizer]:
+    body = {"rule": rule, "__doc__": rule.__doc__, "__module__": __name__}
+    return type(rule.__name__, (RuleOptimizer,), body)
+
+
+def _blank(rule: type[VOptimizer]) -> RuleOptimizer:
+    return object.__new__(optimizer_class(rule))
