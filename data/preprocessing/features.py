@@ -28,8 +28,9 @@ def fit_features(
     table: Table, rows: np.ndarray, keep: Sequence[str], notes: list[str]
 ) -> tuple[Feature, ...]:
     """`keep` names columns that are not to be taken for IDs."""
-    if missing := [name for name in keep if name_key(name) not in table.columns]:
-        raise DataError(f"There is no feature {listed(missing)} to `keep`.")
+    known = {*table.columns, *map(name_key, table.layout.columns)}
+    if missing := [name for name in keep if name_key(name) not in known]:
+        raise DataError(f"The table has no column {listed(missing)} to `keep`.")
     features, kept = [], set(map(name_key, keep))
     for key, column in table.columns.items():
         filled = np.count_nonzero(~column.empty[rows]) if column.empty.any() else len(rows)

@@ -25,6 +25,7 @@ from .spelling import NO_VALUE, could_be_number, decimal_mark
 HEAD_BYTES = 2**17
 # What Excel and Windows write. Given every encoding, chardet takes a short "café" for Hebrew.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ALIGNED = re.compile(r"(^|\s)[\d.]+  +-?[\d.]+\s")  # Two numbers, with only spaces between.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -109,9 +110,14 @@ def _encoding(path: Path, head: bytes, usual: Layout, notes: list[str]) -> str:
 
 
 def _separator(text: str, usual: Layout) -> str:
-    candidates = [",", ";", "\t", "|", " ", usual.separator or ","]
-    dialect = clevercsv.Sniffer().sniff(text.replace("\0", ""), delimiters=candidates)
-    return (dialect and dialect.delimiter) or ","
+    """Spaces are also found inside cells, so they separate only where no mark does."""
+    marks = [",", ";", "\t", "|", *(usual.separator or "").strip()]
+    dialect = clevercsv.Sniffer().sniff(text.replace("\0", ""), delimiters=marks)
+    mark = dialect and dialect.delimiter
+    if mark == "\t" and _ALIGNED.search(text):
+        return " "
+    is_spaced = all(len(line.split()) > 1 for line in text.strip().splitlines()[-5:])
+    return mark or (" " if is_spaced else ",")
 
 
 def _refuse_two_separators(file: _TextFile, rows: list[Row]) -> None:

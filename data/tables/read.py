@@ -66,6 +66,8 @@ def read_as_trained(
     if options.header is None:
         options = replace(options, header=usual.header)
     raw = _open(path, options, usual)
+    if len(kinds) == 1 and name_key(" ".join(raw.names)) == name_key(*kinds) and len(raw.names) > 1:
+        raw = _open(path, replace(options, separator=","), usual)  # One column, spaces and all.
     if not raw.layout.header and usual.columns:
         named = [name for name in usual.columns if name]
         unlabelled = [name for name in named if name != usual.target]

@@ -84,7 +84,7 @@ AS_PEOPLE_SAVE = {
     "row labels": FRAME.to_csv(),
     "other spellings": HEADER + "".join(LINES[:-1]) + LINES[-1].upper().replace(" ", "\u00a0"),
     "aligned with spaces": FRAME.assign(city='"' + FRAME.city + '"').to_string(index=False),
-    "spaces, then a tab": FRAME.to_csv(index=False, sep=" ").replace(" 2024", " \t2024"),
+    "single spaces": FRAME.to_csv(index=False, sep=" "),
     "separator ends some lines": HEADER + "".join(LINES).replace("cat\n", "cat,\n"),
     "dates with slashes": with_dates("%Y/%m/%d"),
     "dates with names": with_dates("%d %b %Y"),
@@ -123,6 +123,20 @@ def test_a_byte_order_mark_is_no_part_of_the_first_cell(write, encoding, any_rou
     assert load(path, encoding=encoding, **RAW).class_names == ("x", "y")
     path = write("\ufeff1,x\n2,y\n", encoding=encoding)
     assert load(path, encoding=encoding, header=False, **RAW).x_train.tolist() == [[1], [2]]
+
+
+@pytest.mark.parametrize("separator", [",", "\t", ", "])
+def test_spaces_inside_cells_separate_nothing(write, separator):
+    rows = ["home town|kind of pet", *["New York|big old cat", "San Jose|big old dog"] * 3]
+    data = load(write("\n".join(rows).replace("|", separator)), **RAW)
+    assert data.class_names == ("big old cat", "big old dog") and data.x_train.shape == (6, 2)
+    assert data.preprocessing.read(write("home town\nSan Jose\n")).tolist() == [[0, 1]]
+
+
+def test_numbers_aligned_with_spaces_then_a_tab(write):
+    path = write("u   v   maker\n" + '6.5   2\t"red co"\n3.4   7\t"blue co"\n' * 3)
+    data = load(path, **RAW)
+    assert data.x_train[:2].tolist() == [[6.5, 2], [3.4, 7]] and "red co" in data.class_names
 
 
 def test_a_later_number_is_not_read_by_a_guessed_mark(write, any_route):
@@ -253,7 +267,7 @@ def test_an_ambiguous_file_asks(write, text, message, answer, first):
         (with_masses("{} kg".format), {}, "line 2, column 'body_mass'.*looks like an amount"),
         ("a,y\n01/02/2024,x\n03/02/2024,y\n", {}, "line 2, column 'a'.*day or the month first"),
         ("shop,n,sales\na,1,2.5\nb,2,3.5\nTotal,,3\n", {}, "line 4: remove the 'Total' row"),
-        (CLEAN, {"keep": ["town"]}, "no feature 'town'"),
+        (CLEAN, {"keep": ["town"]}, "no column 'town'"),
         ("shop,n,sales\na,1,2.5\nb,2,3.5\nTotal,3,6\n", {}, "line 4: remove the 'Total' row"),
     ],
 )
