@@ -9,12 +9,14 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from ...data import Preprocessing
-from ...nets import DeepNet, Diverged, load_net, read_checkpoint
+from ...data import Dataset, Preprocessing
+from ...nets import DeepNet, Diverged, checkpoint_path, load_net, read_checkpoint
 from ..reports import Results
+from ..results import Run
 from ..user_code import from_file, resolve_optimizer, with_options
+from .convergence import has_no_plan, recent_gain, until_converged
 from .experiment import Experiment
-from .options import Data, LearningRate, Options, Out, Resume, Seed
+from .options import Data, Options, Out, Resume, Seed
 
 
 @dataclass
@@ -61,7 +63,12 @@ def fit(
     data: Data = "mnist-sample",
     optimizer: Annotated[Any, "A name from `voptim list`, or your own class."] = "adam",
     *,
-    learning_rate: LearningRate = None,
+    epochs: Annotated[
+        int | None, "Passes. [default: 20; a table, until it stops improving]"
+    ] = None,
+    learning_rate: Annotated[
+        float | None, "The rate. [default: the optimizer's, or chosen]"
+    ] = None,
     options: Options = None,
     seed: Seed = 0,
     out: Out = None,
@@ -70,13 +77,25 @@ def fit(
     progress: bool = True,
     **settings: Any,
 ) -> Model:
-    """Train one net, with a checkpoint and results in `out`. The arguments are as for `compare`."""
+    """Train one net, with a checkpoint and results in `out`. The arguments are as for `compare`.
+
+    Given no `epochs`, `learning_rate` or schedule, a table is trained until it stops improving.
+    """
     specs = with_options([resolve_optimizer(optimizer)], learning_rate, options)
+    settings |= {} if epochs is None else {"epochs": epochs}
+    if resume and out and not isinstance(data, Dataset):
+        settings = _keeping_features(out, settings)
     experiment = Experiment.set_up(
         data, specs, settings, seed=seed, out=out, resume=resume, progress=progress
     )
-    with experiment.claim({"seeds": 1, "tune": False, "target_loss": None}):
-        net, record = experiment.train(experiment.job(specs[0], {}, experiment.seed), callbacks)
+    plan = {"seeds": 1, "tune": False, "target_loss": None}
+    if has_no_plan(experiment, settings):
+        experiment, plan["until_converged"] = until_converged(experiment, settings), True
+    with experiment.claim(plan):
+        job = experiment.job(experiment.optimizers[0], {}, experiment.seed)
+        net, record = experiment.train(job, callbacks)
+        if experiment.data.task == "regression" and not record["diverged"]:
+            _score_regression(net, experiment.data, record)
         # A callback may stop the run before its first epoch ends, which leaves nothing to report.
         has_results = record["history"] or record["diverged"]
         results = experiment.finish(runs=[record]) if has_results else None
@@ -84,7 +103,32 @@ def fit(
         error = Diverged(record["diverged"])
         error.history = record["history"]
         raise error
+    if len(record["seconds"]) == job.recipe.epochs and (gain := recent_gain(record)):
+        is_table = len(experiment.data.preprocessing.shape) < 2 and "until_converged" not in plan
+        other_way = ", or start again with no `epochs` and no `learning_rate`" * is_table
+        message = f"The run ended while still improving: {gain}. Give it more `epochs`{other_way}."
+        warnings.warn(message, stacklevel=2)
     return Model(net, experiment.data.preprocessing, results)
+
+
+def _keeping_features(out: str | Path, settings: dict[str, Any]) -> dict[str, Any]:
+    """A run goes on with the columns that it began with, even those now taken for IDs."""
+    if not (path := checkpoint_path(Path(out).expanduser())).exists():
+        return settings
+    state = (read_checkpoint(path).get("extra") or {}).get("preprocessing", {})
+    features = [feature["name"] for feature in state.get("features", ())]
+    return {"keep": features} | settings
+
+
+def _score_regression(net: DeepNet, data: Dataset, record: Run) -> None:
+    """On the rows that the results are judged on. Several outputs are averaged."""
+    sets = [(data.x_test, data.y_test), (data.x_validation, data.y_validation)]
+    x, y = next((pair for pair in sets if len(pair[0])), (data.x_train, data.y_train))
+    truth = data.preprocessing.decode(y)
+    errors = np.mean((data.preprocessing.decode(net.forward(x)) - truth) ** 2, axis=0)
+    record["rmse"] = float(np.sqrt(np.mean(errors)))
+    if np.all((variances := truth.var(axis=0)) > 0):
+        record["r2"] = float(1 - np.mean(errors / variances))
 
 
 def predict(folder: str | Path, examples: Any, custom: Iterable[Any] = (), **reading: Any) -> Any:

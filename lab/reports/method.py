@@ -59,8 +59,9 @@ def _training(config: Config) -> str:
     if warmup := config.get("warmup"):
         text += f" after a warm-up of {counted(warmup, 'epoch')}"
     if patience:
+        watched = "validation" if config["rows"].get("validation") else "training"
         text += (
-            f". A run stops after {counted(patience, 'epoch')} without a lower validation loss, "
+            f". A run stops after {counted(patience, 'epoch')} without a lower {watched} loss, "
             "and its best epoch is the one reported"
         )
     return text + "."

@@ -133,6 +133,9 @@ def _scores(records: Records, rows: list[Row]) -> dict[str, list[str]]:
             + ("" if (sd := row[f"{key}_sd"]) is None else f" ± {100 * sd:.2f}")
             for row in rows
         ]
+    for key, name, show in (("r2", "R²", "{:.4f}".format), ("rmse", "RMSE", number)):
+        if key in rows[0]:
+            columns[f"{split} {name}"] = _cells(rows, key, show)
     return columns
 
 

@@ -35,6 +35,8 @@ class Scores(TypedDict, total=False):
     test_loss_sd: float | None
     test_accuracy: float | None
     test_accuracy_sd: float | None
+    r2: float
+    rmse: float
 
 
 class Tuning(TypedDict, total=False):
@@ -95,6 +97,7 @@ def _row(records: Records, label: str, target: float | None) -> Row:
         "seeds": len(runs),
         "diverged": len(runs) - len(done),
         **_scores(runs, ["train_loss", *scores]),
+        **_in_own_units(done),
         "seconds": _mean([run["seconds"][-1] for run in done]),
         **speed(runs, target),
         **_tuning(records, label, scores),
@@ -118,6 +121,15 @@ def _scores(runs: Sequence[Run], keys: Sequence[str], prefix: str = "") -> Score
         values = finals(runs, key)
         scores[prefix + key] = _mean(values)
         scores[f"{prefix}{key}_sd"] = stdev(values) if len(values) > 1 else None
+    return scores
+
+
+def _in_own_units(runs: Sequence[Run]) -> Scores:
+    """`fit` scores its one run of a regression so."""
+    scores = Scores()
+    for key in ("r2", "rmse"):
+        if runs and (value := runs[0].get(key)) is not None:
+            scores[key] = value
     return scores
 
 

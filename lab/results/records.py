@@ -39,6 +39,7 @@ class Config(TypedDict):
     seeds: int
     tune: bool
     target_loss: float | None
+    until_converged: NotRequired[bool]
     budget: NotRequired[int]
     space: NotRequired[dict[str, dict[str, Span | list[Any]]]]
 

@@ -23,6 +23,8 @@ class Run(TypedDict):
     best_epoch: int | None
     initial_loss: NotRequired[float]
     failed: NotRequired[bool]
+    r2: NotRequired[float]  # From `fit`, for a regression, on the rows of `Records.split`.
+    rmse: NotRequired[float]  # Likewise, in the target's own units.
 
 
 def runs_of(label: str, runs: Sequence[Run]) -> list[Run]:
