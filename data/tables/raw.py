@@ -1,10 +1,10 @@
 """What every reader gives, and finding the header among the other things that people type."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
-from typing import Any, Protocol
+from typing import Any
 
 import pandas as pd
 
@@ -14,12 +14,8 @@ from .spelling import as_text, could_be_number, means_no_value
 
 SAMPLE_ROWS = 200
 Row = tuple[int, Sequence[Any]]  # Its line in the file, and its cells.
-
-
-class Reader(Protocol):
-    def __call__(self, text: Collection[int], rows: int | None) -> pd.DataFrame:
-        """The cells, by line and position. `text` columns stay as written; `rows` are enough."""
-        ...
+# Gives cells by line and position. It takes the columns to keep as text, and how many rows will do.
+Reader = Callable[[Collection[int], int | None], pd.DataFrame]
 
 
 @dataclass
