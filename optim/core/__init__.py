@@ -6,7 +6,6 @@ from .closures import Closure
 from .configurable import Configurable
 from .factored import Factored
 from .gradients import LARGEST, checked_loss, conditioned, l2_penalty, total_norm
-from .householder import qr
 from .matrices import Layout
 from .newton_schulz import Coefficients, orthogonalise
 from .options import (
@@ -82,7 +81,6 @@ __all__ = [
     "norm",
     "of_net",
     "orthogonalise",
-    "qr",
     "refuse_vanishing_epsilon",
     "require_same",
     "scale",

@@ -11,6 +11,7 @@ from ..compiler import AT_ONCE, Program
 from .parameters import Parameter, State
 
 Layout = Literal["auto", "outputs_first", "outputs_last"]
+QR_BLOCK = 64
 
 # glibc hands freed memory back to the system, and each step's products would fault it in again,
 # until it has once seen a block of this size freed (see M_MMAP_THRESHOLD in mallopt(3)).
@@ -88,10 +89,26 @@ def by_axis(state: State, name: str) -> dict[int, np.ndarray]:
     return {int(slot[len(name) :]): slots[slot] for slot in slots if slot.startswith(name)}
 
 
+# LAPACK is held to one thread, or its pool would fight ours and its sums would change order with
+# the thread count. It comes from SciPy, since NumPy's always works in float64, at twice the cost.
+
+
 def eigen(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The eigenvalues, largest first, and the eigenvectors as columns."""
-    from scipy.linalg import eigh  # NumPy's always works in float64, at twice the cost.
+    from scipy.linalg import eigh
 
     with compiler.one_pool():
         values, vectors = eigh(symmetric, driver="evd", check_finite=False)
     return values[::-1], vectors[:, ::-1]
+
+
+def qr(square: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An orthogonal Q and an upper triangular R, in two thirds of `scipy.linalg.qr`'s time."""
+    from scipy.linalg import get_lapack_funcs
+
+    geqrt, orgqr = get_lapack_funcs(("geqrt", "orgqr"), dtype=square.dtype)
+    block, columns = min(QR_BLOCK, len(square)), np.arange(len(square))
+    with compiler.one_pool():
+        packed, triangles, _ = geqrt(block, square)
+        scales = triangles[columns % block, columns]  # Of the reflections, from each diagonal.
+        return orgqr(packed, scales, lwork=block * len(square))[0], np.triu(packed)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..base import VOptimizer
 from ..compiler import fused
-from ..core import Count, Epsilon, Fraction, Positive, State, Whole, add_scaled, matrices, qr
+from ..core import Count, Epsilon, Fraction, Positive, State, Whole, add_scaled, matrices
 
 EARLY_REFRESHES = 10  # The bases are renewed at each of the first steps.
 RIDGE = 1e-8  # Added to the first covariances.
@@ -107,7 +107,7 @@ def _refresh(state: State) -> None:
     """With PᵀLP = UR, the power iteration's new basis is PU, and in it L is RU."""
     bases, turns = matrices.by_axis(state, "basis"), {}
     for axis, covariance in matrices.by_axis(state, "covariance").items():
-        turns[axis], r = qr(covariance)
+        turns[axis], r = matrices.qr(covariance)
         covariance[...] = matrices.product(r, turns[axis], symmetric=True)
         bases[axis][...] = matrices.product(bases[axis], turns[axis])
     state.m[...] = matrices.transformed(state.m, turns)

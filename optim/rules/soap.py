@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base import VOptimizer
 from ..compiler import fused
-from ..core import Count, Epsilon, Fraction, State, Whole, add_scaled, matrices, qr
+from ..core import Count, Epsilon, Fraction, State, Whole, add_scaled, matrices
 
 
 class TSOAP(VOptimizer):
@@ -108,5 +108,5 @@ def _refresh(state: State) -> None:
         stretched = matrices.product(covariances[axis], basis)
         order = np.argsort(-np.einsum("ij,ij->j", basis, stretched), kind="stable")
         state.v[...] = state.v.take(order, axis)
-        basis[...] = qr(stretched.take(order, 1))[0]
+        basis[...] = matrices.qr(stretched.take(order, 1))[0]
     state.m[...] = matrices.transformed(m, bases)

@@ -20,7 +20,7 @@ from voptim.optim import (
 )
 from voptim.optim.core.newton_schulz import QUINTICS, orthogonalise
 
-from .runs import all_arrays, arrays, filled, run
+from .runs import all_arrays, arrays, everything, filled, run
 
 RULES = [TAdafactor, TKLSOAP, TMuon, TNorMuon, TScion, TShampoo, TSOAP]
 
@@ -89,6 +89,26 @@ def test_soap_with_merged_axes_steps_as_on_the_matrix(output_axis):
     run(TSOAP([Parameter("w", kernel, output_axis=output_axis)], merge_axes=True), 12)
     run(TSOAP({"w": matrix}), 12)
     assert_allclose(kernel.ravel(), matrix.ravel(), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("rule", "options"), [(TMuon, {"layout": "outputs_last"}), (TSOAP, {"merge_axes": True})]
+)
+def test_a_kernel_from_format_1_goes_on_with_its_leading_axes_as_rows(rule, options):
+    unbroken = rule(arrays(shapes={"w": (5, 2, 3)}), **options)
+    run(unbroken, 3)
+    saved, weights = everything(unbroken)
+    old = {
+        "covariance0": "left",
+        "covariance1": "right",
+        "basis0": "left_basis",
+        "basis1": "right_basis",
+    }
+    saved["state"]["w"] = {old.get(slot, slot): a for slot, a in saved["state"]["w"].items()}
+    saved["options"] = {name: v for name, v in saved["options"].items() if name not in options}
+    resumed = rule(weights)
+    resumed.load_state_dict(saved | {"format": 1})
+    assert_equal(run(resumed, 9), run(unbroken, 9))
 
 
 @pytest.mark.parametrize("rule", RULES)

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from voptim.optim.core.householder import PANEL, qr
+from voptim.optim.core.matrices import QR_BLOCK, qr
 
 
-@pytest.mark.parametrize("size", [1, PANEL, PANEL + 1, 3 * PANEL + 5])
-def test_it_agrees_with_lapack(size):
+@pytest.mark.parametrize("size", [1, QR_BLOCK, QR_BLOCK + 1, 3 * QR_BLOCK + 5])
+def test_it_agrees_with_numpy(size):
     square = np.random.default_rng(0).standard_normal((size, size))
     assert_allclose(qr(square), np.linalg.qr(square), atol=1e-11)
 
