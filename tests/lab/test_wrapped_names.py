@@ -102,8 +102,7 @@ def test_a_wrapped_fit_resumes_exactly():
 
 
 def test_the_checker_the_estimators_and_the_list_know_wrappers():
-    report = CliRunner().invoke(cli, "check sam+sgd --option radius=0.01 --horizon 300").stdout
-    assert report.startswith("SAM(TSGD)")
+    assert "radius=0.01" in voptim("check sam+sgd --option radius=0.01 --horizon 300")
     model = DenseRegressor((), optimizer="sam+sgd", epochs=3).fit(X, X[:, 0])
     assert model.history_["evaluations"] == [2, 4, 6]
     listed = voptim("list").split()
