@@ -70,7 +70,7 @@ class Plan:
 
     def refresh(self, optimizer: Any) -> bool:
         """Follow any change to a hook, a slot or what a hook reads. True if all is compiled."""
-        if self._rebound or not self._holds((optimizer,)):
+        if (self._rebound and self.updates_are_compiled) or not self._holds((optimizer,)):
             self._plan_updates(optimizer)
         adds_penalty = self.needs_loss and self._has_l2
         return self.updates_are_compiled and self._can_receive and not adds_penalty
