@@ -120,8 +120,9 @@ class TMuon(VOptimizer):
 
     def weight_decay_of(self, parameter: Parameter, options: Mapping[str, Any]) -> float:
         own = options["adam_weight_decay"]
-        has_own = own is not None and _takes_adam(parameter, options["matrices_only"])
-        return own if has_own else options["weight_decay"]
+        if own is not None and _takes_adam(parameter, options["matrices_only"]):
+            return own
+        return options["weight_decay"]
 
     def upgraded_state(self, saved: dict[str, Any]) -> dict[str, Any]:
         if any(array.ndim > 2 for array in self.parameters.values()):
