@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import tempfile
 from pathlib import Path
@@ -8,7 +9,7 @@ from custom_parts import Gain, Leaky
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from voptim.nets import Callback, DeepNet, load_net, read_checkpoint, save_net, train
+from voptim.nets import Callback, DeepNet, load_net, read_checkpoint, replacing, save_net, train
 from voptim.nets.files import write_archive
 from voptim.optim import TSGD, TAdam, TScheduleFreeAdamW, builtin_optimizers
 from voptim.optim.schedules import Cosine, ReduceOnPlateau, StepDecay, WarmUp
@@ -165,3 +166,67 @@ def test_pickles_and_other_formats_are_refused(tmp_path):
 def test_a_net_alone(tmp_path):
     save_net(tmp_path / "net.npz", net := DeepNet([4, 5, 2], "gelu", "mse", dtype=float, seed=3))
     np.testing.assert_equal(load_net(tmp_path / "net.npz").state_dict(), net.state_dict())
+
+
+def test_a_net_alone_does_not_replace_a_run(tmp_path):
+    net, _ = session(tmp_path, stop=7)
+    with pytest.raises(FileExistsError, match="can resume"):
+        save_net(tmp_path, net)
+    assert read_checkpoint(tmp_path)["optimizer"]["global_step"] == 7
+
+
+def test_a_checkpoint_has_one_writer_who_clears_old_drafts(tmp_path):
+    class Intruder(StopAt):
+        def on_epoch(self, run):
+            for intrude in (lambda: session(tmp_path), lambda: save_net(tmp_path, run.net)):
+                with pytest.raises(BlockingIOError, match="another run is writing"):
+                    intrude()
+            self.seen = "tried"
+
+    (tmp_path / ".checkpoint.npz.killed.part").touch()
+    net = DeepNet([4, 3])
+    train(net, TSGD(net), X, Y, checkpoint=tmp_path, callbacks=[Intruder(None)])
+    assert read_checkpoint(tmp_path)["callbacks"] == [{"seen": "tried"}]
+    assert not list(tmp_path.glob(".*.part"))
+
+
+def test_two_drafts_of_one_file_both_arrive(tmp_path):
+    with replacing(tmp_path / "a") as slow:
+        with replacing(tmp_path / "a") as quick:
+            quick.write(b"first")
+        slow.write(b"last")
+    assert (tmp_path / "a").read_bytes() == b"last"
+
+
+@pytest.mark.parametrize("error", [None, ZeroDivisionError, KeyboardInterrupt])
+def test_short_epochs_are_seldom_written_and_none_is_lost(tmp_path, monkeypatch, error):
+    def fail(run):
+        if error and run.epoch == 200:
+            raise error
+
+    def run(folder, *callbacks):
+        net = DeepNet([4, 3])
+        keywords = {"epochs": 300, "checkpoint": folder, "resume": True, "callbacks": callbacks}
+        return train(net, TAdam(net), X, Y, **keywords), net.arrays
+
+    writes, savez = [], np.savez
+    monkeypatch.setattr(
+        np, "savez", lambda *given, **arrays: writes.append(savez(*given, **arrays))
+    )
+    with pytest.raises(error) if error else contextlib.nullcontext():
+        run(tmp_path, fail)
+    saved = read_checkpoint(tmp_path)
+    assert saved["place"]["epoch"] == len(saved["history"]["steps"]) == (199 if error else 300)
+    assert len(writes) < 100
+    np.testing.assert_equal(run(tmp_path), run(tmp_path / "unbroken"))
+
+
+def test_an_option_that_the_saved_run_lacks_had_its_default(tmp_path):
+    session(tmp_path, stop=7)
+    saved = read_checkpoint(tmp_path)
+    for options in (saved["first_options"], saved["last_options"], saved["optimizer"]["options"]):
+        del options["beta1"]
+    write_archive(tmp_path / "checkpoint.npz", saved)
+    with pytest.raises(ValueError, match=r"'beta1' was 0\.9 when saved"):
+        session(tmp_path, options={"beta1": 0.8})
+    np.testing.assert_equal(session(tmp_path)[1], session(None)[1])

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from custom_parts import Gain, Leaky, LogCosh
+from scipy.special import softmax
 
 from voptim.nets import DeepNet, ReLU, SoftmaxCrossEntropy, inputs, train
 from voptim.nets.layers import ACTIVATIONS
@@ -53,7 +54,7 @@ def test_gradients_match_finite_differences(part):
 
 @pytest.mark.parametrize("part", PARTS, ids="-".join)
 def test_train_equals_a_loop_of_backward_and_step(part):
-    """`train` replays recorded calls, so this fails if a part works outside the recording."""
+    """This fails if a part that is declared compilable does work outside its program."""
     (net, y), (twin, _) = small_net(part), small_net(part)
     train(net, TAdam(net), X, y, epochs=2, batch_size=2, shuffle=False, sample_weights=WEIGHTS)
     optimizer, weights = TAdam(twin), WEIGHTS / WEIGHTS.mean()
@@ -107,6 +108,23 @@ def test_a_label_that_slips_past_a_subclass_is_still_refused():
 
     with pytest.raises(ValueError, match="below the number of outputs"):
         DeepNet([1, 2], loss=Trusting).backward([[1]], [2])
+
+
+def test_checked_examples_that_do_not_match_are_refused():
+    net = DeepNet([5, 3])
+    x, targets = net.examples(X, np.arange(7) % 3)
+    for wrong in [(targets[:3], None), (-targets, None), (targets, WEIGHTS[:3])]:
+        with pytest.raises(ValueError, match="row"):
+            net.backpropagate(x, *wrong, np.zeros(1))
+
+
+@pytest.mark.parametrize("classes", [2, 7, 16, 37, 1000])
+def test_softmax_follows_its_formula(classes):
+    logits, labels = 5 * RNG.normal(size=(9, classes)), np.arange(9) * 5 % classes
+    net, chances = passing_through(classes, dtype=float), softmax(logits, axis=1)
+    assert net.backward(logits, labels) == pytest.approx(-np.log(chances[range(9), labels]).mean())
+    expected = logits.T @ (chances - np.eye(classes)[labels]) / 9
+    np.testing.assert_allclose(net.gradients["dense1.weights"], expected, atol=1e-13)
 
 
 def test_a_column_of_targets_does_not_broadcast():

@@ -38,6 +38,7 @@ def one_weight(value=0.0):
     return net, net.parameters["dense1.weights"]
 
 
+@pytest.mark.filterwarnings("ignore:every step")
 @pytest.mark.parametrize("rescore", [False, True])
 @pytest.mark.parametrize("batch_size", [2, 100])
 def test_the_epochs_loss_is_a_mean_over_rows(batch_size, rescore):
@@ -98,6 +99,29 @@ def test_weights_act_as_repeated_rows(weights):
     repeated = train(twin, TSGD(twin, learning_rate=0.1), x[repeats], y[repeats], epochs=3)
     assert weighted["train_loss"] == pytest.approx(repeated["train_loss"])
     np.testing.assert_allclose(net.forward(x), twin.forward(x))
+
+
+def test_rows_of_weight_0_count_for_nothing():
+    x = np.random.default_rng(0).normal(size=(60, 3))
+    y, kept, outcomes = x.argmax(1), np.arange(60) % 3 > 0, []
+    for rows, weights in [(slice(None), 1.0 * kept), (kept, np.ones(40))]:
+        given, net = (np.where(kept[:, None], x, 1e30)[rows], y[rows]), DeepNet([3, 3])
+        keywords = {"sample_weights": weights, "validation": (*given, weights), "rescore": True}
+        outcomes.append([train(net, TAdam(net), *given, batch_size=8, **keywords), net.arrays])
+    np.testing.assert_equal(*outcomes)
+
+
+def test_a_run_whose_every_rate_is_0_says_so(recwarn):
+    optimizer = TSGD(net := DeepNet([1, 2]), schedule=Cosine(3))
+    train(net, optimizer, ONES, [0] * 3, batch_size=1, epochs=2)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="rate of 0, as the `schedule` gives 0 from step 6"):
+        train(net, optimizer, ONES, [0] * 3)
+
+
+def test_patience_watches_the_rescored_training_loss_if_it_must():
+    history = scripted([3, 1, 2, 2, 0], validation=None, rescore=True, patience=2)[1]()
+    assert (history.best_epoch, len(history["train_loss"])) == (2, 4)
 
 
 def scripted(losses, **keywords):
