@@ -143,6 +143,16 @@ def add_penalty(
 
 
 @Kernel
+def fetch_rows(_part: int, _parts: int, source: Matrix, rows: Indices) -> None:
+    """Start to bring some rows into the cache."""
+    columns = source.shape[1]
+    for row in rows:
+        for j in range(0, columns, 16):
+            simd.prefetch(source, row * columns + j)
+        simd.prefetch(source, row * columns + columns - 1)
+
+
+@Kernel
 def _take_rows(_part: int, _parts: int, out: OutMatrix, source: Matrix, rows: Indices) -> None:
     columns = out.shape[1]
     for i in range(len(out)):

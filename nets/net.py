@@ -1,8 +1,7 @@
 """`DeepNet`: a stack of layers and a loss."""
 
 import copy
-import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +9,13 @@ from numpy.typing import DTypeLike
 
 from ..optim import compiler
 from ..optim.compiler import AT_ONCE, Elementwise, Program
-from ..optim.core import Fraction, NonNegative, checked, copy_into, require_same
+from ..optim.core import Fraction, NonNegative, checked
+from .assembly import REPLACEABLE, Assembly
 from .blueprint import Blueprint
 from .inputs import as_rows, as_weights
 from .kernels import add_mean, add_penalty, compilable, is_compilable
-from .layers import Dropout, Layer, LiveArrays, Workspace, connect
+from .layers import Dropout, Layer
 from .losses import Loss
-from .parts import Makeup, Part, describe, find, note_built, put_back
 
 VALUES_PER_CHUNK = 2**19  # Of the widest layer, when a whole data set goes through the net.
 _FIXED = {"widths", "activation", "seed", "dtype", "bias", "init", "rng", "parameters", "gradients"}
@@ -27,7 +26,7 @@ def _with_penalty(g: Any, w: Any, l1: float, l2: float) -> Any:
     return compiler.where(w > 0, g + l1, compiler.where(w < 0, g - l1, g)) + l2 * w
 
 
-class DeepNet:
+class DeepNet(Assembly):
     """A dense net. `widths` runs from the inputs to the outputs, and may hold your own layers.
 
     Each hidden layer is followed by `activation`, then by `dropout`. `init` is "he", "glorot",
@@ -53,22 +52,7 @@ class DeepNet:
         l2: float = 0.0,
     ) -> None:
         plan = Blueprint(widths, activation, loss, seed, dtype, bias, init, dropout, l1, l2)
-        self.dtype, self.l1, self.l2 = np.dtype(dtype), plan.l1, plan.l2
-        self.rng = np.random.default_rng(plan.seed)
-        self.loss, self.layers = plan.make_loss(), plan.make_layers()
-        self.widths, self._parts = [plan.inputs], list[Part]()
-        self._connect()
-        self.parameters = self._gather("parameters")
-        self.gradients = self._gather("gradients")
-        self.arrays = LiveArrays(self.parameters | self._gather("state"))
-        self.settings = plan.settings()
-
-    def _gather(self, kind: str) -> LiveArrays:
-        return LiveArrays(
-            (f"{title}.{name}", array)
-            for title, layer in self.layers.items()
-            for name, array in getattr(layer, kind).items()
-        )
+        super().__init__(plan)
 
     def forward(self, x: Any) -> np.ndarray:
         """The last layer's output for the rows `x`, without dropout. For softmax, the logits."""
@@ -117,8 +101,10 @@ class DeepNet:
         y = values.pop()
         for layer in reversed(self.layers.values()):
             x = values.pop()
-            gradient = layer.backward(x, y, gradient, *_passed_on(program))
-            gradient = self._conform(gradient, x.shape, layer) if values else gradient
+            gradient = layer.backward(_read_only(x), y, gradient, *_passed_on(program))
+            if values:
+                gradient = self._conform(gradient, x.shape, layer)
+                gradient = gradient if gradient.flags.writeable else gradient.copy()
             y = x
         for w, g in self._penalised():
             _with_penalty(program, g, g, w, self.l1, self.l2)
@@ -157,7 +143,7 @@ class DeepNet:
         """The input, then each layer's output."""
         values = [x]
         for layer, width in zip(self.layers.values(), self.widths[1:], strict=True):
-            y = layer.forward(values[-1], training, *_passed_on(program))
+            y = layer.forward(_read_only(values[-1]), training, *_passed_on(program))
             values.append(self._conform(y, (len(x), width), layer))
         return values
 
@@ -176,13 +162,11 @@ class DeepNet:
         result = np.asarray(result, self.dtype)
         if result.shape != shape:
             raise ValueError(f"{type(source).__name__} gave shape {result.shape}, not {shape}")
-        return result if result.flags.carray else result.copy()
+        return result if result.flags.c_contiguous and result.flags.aligned else result.copy()
 
     def _chunks(self, rows: int) -> Iterator[slice]:
         size = max(64, VALUES_PER_CHUNK // max(self.widths[1:]))
         return (slice(start, start + size) for start in range(0, rows, size))
-
-    # Changing a net. What it has is what runs and what is saved, or the change is refused.
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _FIXED and "settings" in vars(self) and type(self) is DeepNet:
@@ -204,29 +188,6 @@ class DeepNet:
         for layer in layers:
             layer.rate = rate
 
-    def _connect(self) -> None:
-        """Take in any new layers or loss."""
-        parts = [*self.layers.values(), self.loss]
-        if len(parts) == len(self._parts) and all(map(operator.is_, parts, self._parts)):
-            return
-        if not isinstance(self.loss, Loss):
-            raise TypeError(f"a net's loss must be an instance of a Loss, not {self.loss!r}")
-        widths = connect(self.layers, self.widths[0], self.rng, self.dtype)
-        if self._parts:
-            held = self._gather("parameters") | self._gather("state")
-            for name in [*self.arrays, *held]:
-                if held.get(name) is not self.arrays.get(name):
-                    raise ValueError(
-                        f"{name!r} cannot be added, removed or replaced: make a new net"
-                    )
-        for part in parts:
-            note_built(part)
-        self.loss.workspace, self.widths[:], self._parts = Workspace(self.dtype), widths, parts
-
-    def has_replaced(self, method: str) -> bool:
-        """Whether a subclass or a patch has taken the place of this method."""
-        return getattr(getattr(self, method), "__func__", None) is not _METHODS[method]
-
     @property
     def is_compilable(self) -> bool:
         """Whether a `Program` can do all that `backward` would."""
@@ -237,63 +198,6 @@ class DeepNet:
             and all(part.is_compilable for part in self._parts)
         )
 
-    # Saving.
-
-    def describe(self) -> Makeup:
-        """The layers, loss and penalties as they are now."""
-        self._connect()
-        layers = {name: describe(layer) for name, layer in self.layers.items()}
-        methods = [name for name in _METHODS if self.has_replaced(name)]
-        return Makeup(
-            layers=layers, loss=describe(self.loss), l1=self.l1, l2=self.l2, methods=methods
-        )
-
-    def state_dict(self) -> dict[str, Any]:
-        """A copy of the settings, the parts as they are now, the arrays and the random state."""
-        return {
-            "settings": copy.deepcopy(self.settings),
-            "makeup": self.describe(),
-            "arrays": {name: array.copy() for name, array in self.arrays.items()},
-            "random": self.rng.bit_generator.state,
-        }
-
-    def load_state_dict(self, saved: Mapping[str, Any], custom: Sequence[Part] = ()) -> None:
-        """Write a `state_dict` into the live arrays. Its net may differ from this one in seed.
-
-        `custom` has any parts of your own that were put into that net after it was made.
-        """
-        layers, loss = self.parts_for(saved, custom)
-        copy_into(self.arrays, saved["arrays"], "array")
-        if makeup := saved.get("makeup"):
-            for name, layer in layers.items():
-                put_back(layer, makeup["layers"][name])
-            put_back(loss, makeup["loss"])
-            self.layers, self.loss, self.l1, self.l2 = layers, loss, makeup["l1"], makeup["l2"]
-            self._connect()
-        self.rng.bit_generator.state = saved["random"]
-
-    def parts_for(
-        self, saved: Mapping[str, Any], custom: Sequence[Part] = ()
-    ) -> tuple[dict[str, Layer], Loss]:
-        """Layers and a loss with the code that a `state_dict` had, or a ValueError."""
-        require_same("the net's", saved["settings"] | {"seed": 0}, self.settings | {"seed": 0})
-        makeup = saved.get("makeup") or self.describe()  # Format 1 has none.
-        for name in set(makeup["methods"]) & set(_PREDICTING):
-            if not self.has_replaced(name):
-                raise ValueError(f"the saved net had its own {name}(): make it and load into it")
-        layers = {n: find(d, self.layers.get(n), custom) for n, d in makeup["layers"].items()}
-        return layers, find(makeup["loss"], self.loss, custom)
-
-    def moment(self) -> tuple[Any, dict[str, np.ndarray]]:
-        """What a training pass changes beside the gradients: random and running state."""
-        running = {n: a.copy() for n, a in self.arrays.items() if n not in self.parameters}
-        return self.rng.bit_generator.state, running
-
-    def return_to(self, moment: tuple[Any, dict[str, np.ndarray]]) -> None:
-        self.rng.bit_generator.state, running = moment
-        for name, values in running.items():
-            self.arrays[name] = values
-
     def __copy__(self) -> Self:
         return copy.deepcopy(self)
 
@@ -301,8 +205,15 @@ class DeepNet:
         return f"DeepNet({', '.join(f'{name}={value!r}' for name, value in self.settings.items())})"
 
 
-_PREDICTING = "forward", "predict", "probabilities"
-_METHODS = {n: vars(DeepNet)[n] for n in (*_PREDICTING, "backward", "penalty", "evaluate")}
+DeepNet._originals = {name: vars(DeepNet)[name] for name in REPLACEABLE}
+
+
+def _read_only(x: Any) -> Any:
+    """A layer's input is the caller's data, or what the layer before it needs for `backward`."""
+    if isinstance(x, np.ndarray):
+        x = x.view()
+        x.setflags(write=False)
+    return x
 
 
 def _passed_on(program: Program) -> tuple[Any, ...]:

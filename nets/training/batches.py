@@ -1,5 +1,6 @@
 """A `DeepNet` and its data, as the loop sees them: an epoch of batches, and scores after it."""
 
+import functools
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,13 +11,14 @@ import numpy as np
 from ...optim import compiler
 from ..checkpoint import digest
 from ..inputs import require_memory, row_weights
-from ..kernels import take_rows
+from ..kernels import fetch_rows, take_rows
 from ..layers import Dense
 from ..net import DeepNet
 from .compiled import CompiledBatch
 
 Closure = Callable[[], tuple[float, dict[str, np.ndarray]]]
 
+_SMALL_BATCH_BYTES = 8192
 _NET_CODE = operator.attrgetter(
     *("__class__", "backward", "backpropagate", "penalty", "add_penalty", "l1", "l2"),
     "loss.__call__",
@@ -38,6 +40,10 @@ class Examples:
                 self.given = np.asarray(x)[kept], np.asarray(y)[kept]
                 self.x, self.targets = net.examples(*self.given)
             self.weights = self.weights[kept] / self.weights[kept].mean()
+
+    @functools.cached_property
+    def as_given(self) -> list[np.ndarray]:
+        return [np.asarray(each) for each in self.given]
 
     def digests(self, fingerprint: str | None) -> tuple[str, str]:
         """Of the rows with their targets, and of the weights."""
@@ -101,6 +107,8 @@ class Batches:
         program = batch.program
         # A dense layer reads the rows where they lie, which saves copying them.
         in_place = isinstance(next(iter(net.layers.values())), Dense)
+        if count * x[0].nbytes <= _SMALL_BATCH_BYTES:
+            program.call(fetch_rows, 1, x, batch.next_rows)
         x = compiler.Picked(x, batch.rows) if in_place else take_rows(program, x, batch.rows)
         targets = take_rows(program, targets, batch.rows)
         weights = None if weights is None else take_rows(program, weights, batch.rows)
@@ -116,8 +124,8 @@ class Batches:
         x, targets, weights = self.training.checked(net)
         weights = None if weights is None else weights[rows]
         if net.has_replaced("backward"):
-            self.training.given = given = tuple(map(np.asarray, self.training.given))
-            return float(net.backward(given[0][rows], given[1][rows], weights))
+            batch = [each[rows] for each in self.training.as_given]
+            return float(net.backward(*batch, *[] if weights is None else [weights]))
         net.backpropagate(x.take(rows, 0), targets[rows], weights, mean := np.zeros(1))
         return mean.item() + net.penalty()
 

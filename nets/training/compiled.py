@@ -25,16 +25,16 @@ def _take_steps(
     rates: Doubles,
 ) -> None:
     """Leaves the steps that it has taken in the job. Asked for none, it runs one batch."""
-    wanted, job[_STEPS] = job[_STEPS], 0
+    wanted, job[_STEPS], size = job[_STEPS], 0, len(rows) // 2
     for step in range(max(1, wanted)):
-        for i in range(len(rows)):
-            rows[i] = order[job[_START] + step * len(rows) + i]
+        for i in range(2 * size):
+            rows[i] = order[min(job[_START] + step * size + i, len(order) - 1)]
         losses[_MEAN] = losses[_PENALTY] = 0
         compiler.run_calls(calls)
         loss = losses[_MEAN] + losses[_PENALTY]
         if not (wanted and compiler.call_step(job[_FUNCTION], (job[_PLAN], rates[step], loss))):
             return
-        losses[_LOSS_SUM] += loss * len(rows)
+        losses[_LOSS_SUM] += loss * size
         job[_STEPS] += 1
 
 
@@ -45,7 +45,8 @@ class CompiledBatch:
     """
 
     def __init__(self, order: np.ndarray, size: int, work: int) -> None:
-        self.program, self.rows, self._order = Program(), np.zeros(size, np.int64), order
+        self.program, self._order, self._both = Program(), order, np.zeros(2 * size, np.int64)
+        self.rows, self.next_rows = self._both[:size], self._both[size:]
         self._losses, self._job = np.zeros(3), np.zeros(4, np.int64)
         self.mean, self.penalty = self._losses[_MEAN:], self._losses[_PENALTY:]
         self._rates = np.empty(max(1, min(_MOST_STEPS, _WORK_PER_CALL // max(1, work))))
@@ -75,7 +76,7 @@ class CompiledBatch:
         if self._loop is None:
             self._loop, arrays = (
                 Program(),
-                (self.program.calls, self.rows, self._order, self._rates),
+                (self.program.calls, self._both, self._order, self._rates),
             )
             self._loop.call(_take_steps, 1, self._losses, self._job, *arrays)
         self._loop.run()

@@ -33,6 +33,11 @@ if TYPE_CHECKING:
     from .kernels import OutRow as OutRow
     from .kernels import Program as Program
     from .kernels import Row as Row
+    from .loads import lane_numbers as lane_numbers
+    from .loads import lanes as lanes
+    from .loads import load as load
+    from .loads import prefetch as prefetch
+    from .loads import store as store
     from .memory import aligned_zeros as aligned_zeros
     from .noise import fill_uniform as fill_uniform
     from .products import Picked as Picked
@@ -42,12 +47,8 @@ if TYPE_CHECKING:
     from .tracing import CannotFuse as CannotFuse
     from .tracing import Guards as Guards
     from .vectors import lane_max as lane_max
-    from .vectors import lane_numbers as lane_numbers
     from .vectors import lane_sum as lane_sum
-    from .vectors import lanes as lanes
-    from .vectors import load as load
     from .vectors import magnitude as magnitude
-    from .vectors import store as store
     from .vectors import where as where
 
 _HOMES = {
@@ -71,16 +72,8 @@ _HOMES = {
         "Row",
     ),
     "threads": ("span",),
-    "vectors": (
-        "lane_max",
-        "lane_numbers",
-        "lane_sum",
-        "lanes",
-        "load",
-        "magnitude",
-        "store",
-        "where",
-    ),
+    "loads": ("lane_numbers", "lanes", "load", "prefetch", "store"),
+    "vectors": ("lane_max", "lane_sum", "magnitude", "where"),
     "cores": ("one_pool", "thread_count", "thread_limit"),
     "fusion": ("Fused", "fused", "summed"),
     "step": ("CompiledStep",),

@@ -19,9 +19,10 @@ from .jit import (
     task_of,
     type_checked,
 )
+from .loads import lanes, load_each, store
 from .memory import CALL_WORDS, Form
 from .threads import install, run_task, span
-from .vectors import by_dtype, lanes, load_each, magnitude, store, where
+from .vectors import by_dtype, magnitude, where
 
 _TASK, _MOST_PARTS, _ARGUMENTS = range(3)  # Where each begins, among a call's words.
 _word: Any = types.int64

@@ -11,7 +11,8 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import extending
-from numba.core import cgutils, types
+from numba.core import cgutils as cgutils
+from numba.core import types
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 from numba.core.codegen import get_host_cpu_features

@@ -16,6 +16,7 @@ from numpy import intp
 from .cores import usable_cores
 from .jit import as_written, inlined, inner, pointer, stack_buffer
 from .kernels import AT_ONCE, Indices, Kernel, OutMatrix, OutRow, Program, Row, StridedMatrix
+from .loads import lanes, load, store
 from .memory import aligned_zeros
 from .threads import span
 from .tiles import (
@@ -27,7 +28,7 @@ from .tiles import (
     block,
     transpose,
 )
-from .vectors import MOST_LANES, VECTOR_BYTES, lanes, load, store
+from .vectors import MOST_LANES, VECTOR_BYTES
 
 NARROW = 2 * TILE_ROWS
 PARTIAL_VALUES, MAX_SLICES = 32_768, 8

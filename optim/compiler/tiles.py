@@ -13,7 +13,8 @@ import numpy as np
 from numpy import intp
 
 from .jit import as_written, inlined, inner, pointer, stack_buffer
-from .vectors import MOST_LANES, lanes, load, load_columns, prefetch, store
+from .loads import lanes, load, load_columns, prefetch, store
+from .vectors import MOST_LANES
 
 TILE_ROWS = 6  # Times two registers: twelve of AVX2's sixteen.
 BLOCK_DEPTH, BLOCK_VALUES = 1024, 65_536

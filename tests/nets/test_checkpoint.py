@@ -226,6 +226,7 @@ def test_an_option_that_the_saved_run_lacks_had_its_default(tmp_path):
     saved = read_checkpoint(tmp_path)
     for options in (saved["first_options"], saved["last_options"], saved["optimizer"]["options"]):
         del options["beta1"]
+    saved["format"] = saved["optimizer"]["format"] = 1
     write_archive(tmp_path / "checkpoint.npz", saved)
     with pytest.raises(ValueError, match=r"'beta1' was 0\.9 when saved"):
         session(tmp_path, options={"beta1": 0.8})

@@ -127,6 +127,18 @@ def test_softmax_follows_its_formula(classes):
     np.testing.assert_allclose(net.gradients["dense1.weights"], expected, atol=1e-13)
 
 
+def test_a_layer_cannot_write_into_its_input():
+    class InPlace(Leaky):
+        def forward(self, x, training):
+            x *= 2
+            return x
+
+    rows = X.copy()
+    with pytest.raises(ValueError, match="read-only"):
+        DeepNet([5, InPlace(), 3], dtype=float).predict(rows)
+    np.testing.assert_array_equal(rows, X)
+
+
 def test_a_column_of_targets_does_not_broadcast():
     net = passing_through(1, loss="mse")
     assert net.backward([[1], [2]], [2, 5]) == net.backward([[1], [2]], [[2], [5]]) == 5
