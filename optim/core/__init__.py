@@ -1,6 +1,6 @@
 """What `Step` is made of: options, parameters, gradients and the `state_dict`."""
 
-from . import closures, matrices, state_dict
+from . import closures, curvature, line_search, matrices, state_dict
 from .arithmetic import add_scaled, dot, norm, scale
 from .closures import Closure
 from .configurable import Configurable
@@ -73,9 +73,11 @@ __all__ = [
     "collect",
     "conditioned",
     "copy_into",
+    "curvature",
     "declared",
     "dot",
     "l2_penalty",
+    "line_search",
     "matching",
     "matrices",
     "norm",

@@ -29,6 +29,26 @@ def run(optimizer, steps):
     return optimizer.parameters
 
 
+def bowl_with(optimizer, gradients):
+    """The closure of a bowl that has these gradients at the weights as they are now."""
+    weights = optimizer.parameters
+    start = {name: w.copy() for name, w in weights.items()}
+
+    def closure():
+        found = {n: np.float64(g) + (weights[n] - start[n]) for n, g in gradients.items()}
+        return sum(np.sum(g * g) for g in found.values()) / 2, found
+
+    return closure
+
+
+def step(optimizer, gradients):
+    """Step on these very gradients, with a loss and a closure to match if the rule wants them."""
+    if not (optimizer.uses_loss or optimizer.uses_closure):
+        return optimizer.Step(gradients)
+    closure = bowl_with(optimizer, gradients)
+    return optimizer.Step(gradients, loss=closure()[0], closure=closure)
+
+
 def filled(optimizer, value):
     """Gradients that hold one value."""
     return {name: np.full_like(w, value) for name, w in optimizer.parameters.items()}

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_equal
 
 from voptim.optim import TSGD
 
-from .runs import all_arrays, arrays, everything, filled, run
+from .runs import all_arrays, arrays, bowl_with, everything, filled, run, step
 
 BOTH_DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -16,6 +16,7 @@ def subnormals(optimizer):
     return sum(
         np.count_nonzero((a != 0) & (np.abs(a) < np.finfo(a.dtype).tiny))
         for a in all_arrays(optimizer)
+        if a.dtype.kind == "f"
     )
 
 
@@ -23,7 +24,7 @@ def subnormals(optimizer):
 def test_zero_gradients_leave_the_weights_alone(cls, dtype):
     optimizer = cls(arrays(dtype=dtype), weight_decay=0)
     for _ in range(12):
-        optimizer.Step(filled(optimizer, 0))
+        step(optimizer, filled(optimizer, 0))
     assert_equal(optimizer.parameters, arrays(dtype=dtype))
 
 
@@ -37,7 +38,7 @@ def test_the_largest_and_smallest_gradients_keep_everything_finite(cls, dtype, l
             pattern = {n: np.sign(a) * (abs(a) < 2 * share_in_use) for n, a in arrays(1).items()}
             pattern["w"][0] = pattern["w"][:, 0] = share_in_use == 1
             for scale in np.repeat(scales, 8):
-                optimizer.Step({name: scale * signs for name, signs in pattern.items()})
+                step(optimizer, {name: scale * signs for name, signs in pattern.items()})
             assert all(np.isfinite(array).all() for array in all_arrays(optimizer))
 
 
@@ -109,7 +110,7 @@ def test_the_callers_gradients_are_never_changed(cls):
     optimizer = cls(arrays(), clip_value=1.0, clip_norm=1.0, l2=0.1, weight_decay=0.1)
     gradients = arrays(1)
     for _ in range(3):
-        optimizer.Step(gradients)
+        step(optimizer, gradients)
     assert_equal(gradients, arrays(1))
 
 
@@ -156,19 +157,35 @@ def test_every_rule_sees_the_clipped_gradient_with_l2(cls):
         cls(arrays(), decay_biases=True),
     )
     for seed in range(1, 5):
-        ours.Step(gradients := arrays(seed))
-        weights = by_hand.parameters
-        by_hand.Step({n: np.clip(g, -0.5, 0.5) + 0.25 * weights[n] for n, g in gradients.items()})
-    assert_equal(ours.parameters, by_hand.parameters)
+        plain = bowl_with(ours, arrays(seed))
+        plain.hessian_times = dict  # A bowl's Hessian is the identity.
+        ours.Step(closure=plain)
+        by_hand.Step(closure=clipped_with_l2(bowl_with(by_hand, arrays(seed)), by_hand.parameters))
+    for name, w in ours.parameters.items():  # The two losses are added up in different orders.
+        assert_allclose(w, by_hand.parameters[name], rtol=1e-12 if ours.uses_loss else 0)
+
+
+def clipped_with_l2(plain, weights):
+    def closure():
+        loss, gradients = plain()
+        loss += 0.125 * sum(np.sum(w * w) for w in weights.values())
+        return loss, {n: np.clip(g, -0.5, 0.5) + 0.25 * weights[n] for n, g in gradients.items()}
+
+    closure.hessian_times = lambda vectors: {name: 1.25 * v for name, v in vectors.items()}
+    return closure
 
 
 def test_fading_state_never_turns_subnormal(cls):
     optimizer = cls(arrays(dtype=np.float32))
-    optimizer.Step(filled(optimizer, 1))
+    step(optimizer, filled(optimizer, 1))
     zeros = filled(optimizer, 0)
+
+    def flat():
+        return 0.0, zeros
+
     for _ in range(30):
         for _ in range(100):
-            optimizer.Step(zeros)
+            optimizer.Step(zeros, loss=0.0, closure=flat)
         assert subnormals(optimizer) == 0
     assert all(np.isfinite(array).all() for array in all_arrays(optimizer))
 

@@ -6,18 +6,30 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from voptim.optim import TSGD, TSOAP, Parameter, TAdam, TRMSProp, builtin_optimizers
+from voptim.optim import (
+    TLBFGS,
+    TSGD,
+    TSOAP,
+    Parameter,
+    TAdam,
+    TPolyak,
+    TRMSProp,
+    TSophia,
+    builtin_optimizers,
+)
 from voptim.optim.core.options import declared
 from voptim.optim.schedules import StepDecay, WarmUp
 
-from .runs import arrays, differ, everything, run
+from .runs import arrays, differ, everything, filled, run, step
 
 # Values for the options at which a small change would not show in a short run.
 OTHER_VALUES = {
     "schedule": StepDecay(2),
     "overrides": {"w": {"rate_scale": 0.5}},
     "frozen": "b",
-    "epsilon": 0.01,
+    "epsilon": 0.1,
+    "most_trials": 1,
+    "seed": 1,
     "min_gain": 0.9,
     "max_gain": 1.1,
     "min_scale": 5.0,
@@ -37,6 +49,13 @@ SETTINGS = {
     "clip_value": {"l2": 0.5},
     "adam_weight_decay": {"decay_biases": True},
     "decay_placement": {"weight_decay": 0.1},
+}
+# Likewise, in one rule. Here Sophia's steps would all be clipped, and Polyak's never capped.
+RULE_SETTINGS = {
+    **{(TSophia, name): {"gamma": 100.0} for name in ("refresh_every", "delayed", "seed")},
+    (TSophia, "gamma"): {"beta1": 0.0, "beta2": 0.0, "refresh_every": 1},
+    (TPolyak, "learning_rate"): {"caution": 0.4},
+    (TLBFGS, "most_trials"): {"learning_rate": 100.0},
 }
 # Options that show only on kernels, in torch's layout and in JAX's.
 KERNEL_OPTIONS = ("layout", "matrices_only", "merge_axes", "factored_axes")
@@ -66,7 +85,7 @@ def other_values(cls, option):
 
 @pytest.mark.parametrize(("owner", "option"), OPTIONS)
 def test_each_option_changes_the_result(owner, option):
-    base = dict(SETTINGS.get(option, {}))
+    base = SETTINGS.get(option, {}) | RULE_SETTINGS.get((owner, option), {})
     if needed := owner.requires.get(option):
         base[needed] = getattr(owner, needed) or other_values(owner, needed)[0]
     start = kernels if option in KERNEL_OPTIONS else arrays
@@ -109,7 +128,7 @@ def test_an_epsilon_that_would_vanish_is_refused(owner):
         owner(arrays(dtype=np.float32), epsilon=1e-50)
     smallest = owner(arrays(dtype=np.float32), epsilon=1.2e-38, weight_decay=0)
     for _ in range(8):
-        smallest.Step({"w": np.zeros((5, 4)), "b": np.zeros(4)})
+        step(smallest, filled(smallest, 0))
     assert_equal(smallest.parameters, arrays(dtype=np.float32))
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_equal
 
 from voptim.optim import TSGD, TAdam
 
-from .runs import all_arrays, arrays, differ, everything, filled, run
+from .runs import all_arrays, arrays, bowl_with, differ, everything, filled, run, step
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.int64, np.complex128])
@@ -67,8 +67,8 @@ def read_only(array):
 def test_the_form_of_a_gradient_does_not_matter(cls, form):
     plain, other = cls(arrays(dtype=np.float32)), cls(arrays(dtype=np.float32))
     for seed in range(1, 4):
-        plain.Step(gradients := arrays(seed, np.float32))
-        other.Step({name: form(g) for name, g in gradients.items()})
+        step(plain, gradients := arrays(seed, np.float32))
+        step(other, {name: form(g) for name, g in gradients.items()})
     for name, w in other.parameters.items():
         assert w.dtype == np.float32
         assert_allclose(w, plain.parameters[name], rtol=1e-5)
@@ -97,7 +97,7 @@ def test_the_two_decays_differ():
 def test_decay_shrinks_the_weights_and_spares_the_biases_unless_asked(cls, option, decay_biases):
     optimizer = cls(arrays(), **{"weight_decay": 0, option: 0.1}, decay_biases=decay_biases)
     for _ in range(3):
-        optimizer.Step(filled(optimizer, 0))
+        step(optimizer, filled(optimizer, 0))
     change = {
         n: np.linalg.norm(w) - np.linalg.norm(arrays()[n]) for n, w in optimizer.parameters.items()
     }
@@ -128,9 +128,10 @@ def test_a_frozen_array_keeps_its_values_and_state_until_thawed(cls):
     optimizer = cls(arrays(), frozen="w", weight_decay=0.1, l2=0.1, clip_norm=1.0)
     alone = cls({"b": arrays()["b"]}, clip_norm=1.0)
     state = optimizer.state_dict()["state"]["w"]
+    only_b = {"b": np.ones(4)}
     for extra in {}, {"w": np.full((5, 4), np.nan)}, {}:
-        optimizer.Step({"b": np.ones(4)} | extra)
-        alone.Step({"b": np.ones(4)})
+        for each, gradients in (optimizer, only_b | extra), (alone, only_b):
+            each.Step(gradients, loss=2.0, closure=bowl_with(each, only_b))
     assert_equal(optimizer.parameters, {"w": arrays()["w"], "b": alone.parameters["b"]})
     assert_equal(optimizer.state_dict()["state"]["w"], state)
     optimizer.frozen = ()

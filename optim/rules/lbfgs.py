@@ -1,0 +1,108 @@
+"""L-BFGS: a quasi-Newton direction from the last few steps, and a line search along it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..base import VOptimizer
+from ..compiler import fused
+from ..core import Count, Parameter, Positive, State, add_scaled, curvature, dot, line_search
+
+
+class TLBFGS(VOptimizer):
+    """w ← w − tα·Hg, where H is BFGS's inverse Hessian from the last `memory` steps.
+
+    A closure lets it search from t = 1 for the strong Wolfe conditions, in up to `most_trials`
+    gradients. If the loss is not what the last search ended on, as with mini-batches, t is at most
+    `batch_step`. H learns only from two gradients of one batch, and starts afresh if a search fails
+    or `frozen` changes. Liu and Nocedal, "On the limited memory BFGS method for large scale
+    optimization" (1989).
+
+    >>> w = np.array([1.0])
+    >>> optimizer = TLBFGS({"w": w})
+    >>> for _ in range(2):
+    ...     optimizer.Step(closure=lambda: ((w[0] - 5) ** 2, {"w": 2 * (w - 5)}))
+    >>> w  # One step finds the curvature, and the next is Newton's.
+    array([5.])
+    """
+
+    learning_rate: float = 1.0
+    memory: Count = 10
+    most_trials: Count = 20
+    batch_step: Positive = 0.1
+
+    slots = ("direction",)
+    shaping_options = ("memory",)
+    presets = {"torch": {"memory": 100}}
+
+    def initial_shared(self) -> dict[str, Any]:
+        arrays = self.parameters.values()
+        size, dtype = sum(each.size for each in arrays), np.result_type(*{a.dtype for a in arrays})
+        last_search = {"t": 0.0, "end_loss": 0.0, "moved": np.zeros(len(arrays))}
+        return curvature.empty_memory(self.memory, size, dtype) | last_search
+
+    def before_step(self, parameters: list[Parameter]) -> None:
+        shared, given = self.shared, {each.name for each in parameters}
+        moving = [name in given for name in sorted(self.parameters)]
+        if moving != shared.moved.tolist():
+            shared.moved[...], shared.pairs[...] = moving, 0
+        if parameters:
+            parameters = sorted(parameters, key=lambda each: each.name)  # As on resuming.
+            g = self._joined([each.gradient for each in parameters])
+            self._set_direction(parameters, g)
+            end = self._search(parameters)
+            if end.length:
+                steps = [self._rate(p) * float(shared.t) * p.state.direction for p in parameters]
+                curvature.remember(shared, self._joined(steps), self._joined(end.gradient) - g)
+            elif self.rate:
+                shared.pairs[...] = 0
+
+    @fused
+    def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
+        weights += self.rate * float(self.shared.t) * state.direction
+
+    UpdateBiases = UpdateWeights
+
+    def _set_direction(self, parameters: list[Parameter], g: np.ndarray) -> None:
+        direction = curvature.inverse_hessian_times(self.shared, -g) if self.shared.pairs else g
+        if not -math.inf < dot(direction, g) < 0:
+            direction = -g / max(1, float(np.abs(g).sum()))
+        ends = np.cumsum([each.array.size for each in parameters])
+        for each, part in zip(parameters, np.split(direction, ends[:-1]), strict=True):
+            each.state.direction[...] = part.reshape(each.array.shape)
+
+    def _search(self, parameters: list[Parameter]) -> line_search.Trial:
+        """Set t, and leave the weights as they were."""
+        shared, homes = self.shared, [each.array.copy() for each in parameters]
+        is_steady = self.global_step == 1 or math.isclose(self.loss, shared.end_loss, rel_tol=1e-5)
+        # On one batch of many, a long step for a small gain would undo the work of the others.
+        unit, longest, gain = (1.0, math.inf, 1e-4) if is_steady else (self.batch_step, 1.0, 0.5)
+
+        def trial(length: float, loss: float, gradients: list[np.ndarray]) -> line_search.Trial:
+            pairs = zip(parameters, gradients, strict=True)
+            slope = unit * sum(self._rate(p) * dot(g, p.state.direction) for p, g in pairs)
+            return line_search.Trial(length, loss, slope, gradients)
+
+        def try_at(length: float) -> line_search.Trial:
+            for each in parameters:
+                add_scaled(
+                    each.array, each.state.direction, 1.0, self._rate(each) * (length * unit)
+                )
+            try:
+                loss, gradients = self.evaluate()
+            finally:
+                for each, home in zip(parameters, homes, strict=True):
+                    each.array[...] = home
+            return trial(length, loss, [gradients[each.name] for each in parameters])
+
+        start = trial(0.0, self.loss, [each.gradient for each in parameters])
+        end = line_search.strong_wolfe(try_at, start, self.most_trials, longest, gain)
+        shared.t[...], shared.end_loss[...] = end.length * unit, end.loss
+        return end
+
+    def _rate(self, parameter: Parameter) -> float:
+        return self.rate * parameter.rate_scale
+
+    def _joined(self, arrays: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate(arrays, axis=None, dtype=self.shared.s.dtype)
