@@ -12,15 +12,25 @@ from .parameters import State
 def empty_memory(pairs: int, size: int, dtype: np.dtype) -> dict[str, Any]:
     """Slots for vectors of up to `size` values. The rows are reused in turn."""
     s, y = np.zeros((2, pairs, size), dtype)
-    return {"s": s, "y": y, "sy": np.zeros(pairs), "pairs": 0}
+    return {"s": s, "y": y, "sy": np.zeros(pairs), "pairs": 0, "mean_curvature": 0.0}
 
 
-def remember(memory: State, s: np.ndarray, y: np.ndarray) -> None:
-    """Only a pair that shows upward curvature is kept, so that H stays positive definite."""
-    if float(np.finfo(s.dtype).eps) * norm(s) * norm(y) < (sy := dot(s, y)) < math.inf:
-        row = int(memory.pairs) % len(memory.sy)
+def remember(memory: State, s: np.ndarray, y: np.ndarray, damping: float) -> None:
+    """Add `damping` times the mean ‖y‖/‖s‖, times s, to y.
+
+    Only a pair that then curves upwards is kept, so that H stays positive definite.
+    """
+    length, change = norm(s), norm(y)
+    if not length:
+        return
+    count = int(memory.pairs)
+    mean = (count * float(memory.mean_curvature) + change / length) / (count + 1)
+    if damping:
+        add_scaled(y, s, 1.0, damping * mean)
+    if float(np.finfo(s.dtype).eps) * length * change < (sy := dot(s, y)) < math.inf:
+        row = count % len(memory.sy)
         memory.s[row, : s.size], memory.y[row, : y.size], memory.sy[row] = s, y, sy
-        memory.pairs += 1
+        memory.pairs[...], memory.mean_curvature[...] = count + 1, mean
 
 
 def inverse_hessian_times(memory: State, vector: np.ndarray) -> np.ndarray:

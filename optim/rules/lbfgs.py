@@ -7,17 +7,18 @@ import numpy as np
 
 from ..base import VOptimizer
 from ..compiler import fused
-from ..core import Count, Parameter, Positive, State, add_scaled, curvature, dot, line_search
+from ..core import Count, NonNegative, Parameter, State, add_scaled, curvature, dot, line_search
 
 
 class TLBFGS(VOptimizer):
     """w ← w − tα·Hg, where H is BFGS's inverse Hessian from the last `memory` steps.
 
     A closure lets it search from t = 1 for the strong Wolfe conditions, in up to `most_trials`
-    gradients. If the loss is not what the last search ended on, as with mini-batches, t is at most
-    `batch_step`. H learns only from two gradients of one batch, and starts afresh if a search fails
-    or `frozen` changes. Liu and Nocedal, "On the limited memory BFGS method for large scale
-    optimization" (1989).
+    gradients. H learns only from two gradients of one batch, and starts afresh if a search fails or
+    `frozen` changes. A loss that is not what the last search ended on shows that batches differ.
+    Then t ≤ 1, and H is told of `damping` times the mean curvature so far on top of the batch's.
+    Liu and Nocedal, "On the limited memory BFGS method for large scale optimization" (1989); such
+    damping is from Schraudolph, Yu and Günter, "A stochastic quasi-Newton method" (2007).
 
     >>> w = np.array([1.0])
     >>> optimizer = TLBFGS({"w": w})
@@ -30,7 +31,7 @@ class TLBFGS(VOptimizer):
     learning_rate: float = 1.0
     memory: Count = 10
     most_trials: Count = 20
-    batch_step: Positive = 0.1
+    damping: NonNegative = 1.0
 
     slots = ("direction",)
     shaping_options = ("memory",)
@@ -47,16 +48,20 @@ class TLBFGS(VOptimizer):
         moving = [name in given for name in sorted(self.parameters)]
         if moving != shared.moved.tolist():
             shared.moved[...], shared.pairs[...] = moving, 0
-        if parameters:
-            parameters = sorted(parameters, key=lambda each: each.name)  # As on resuming.
-            g = self._joined([each.gradient for each in parameters])
-            self._set_direction(parameters, g)
-            end = self._search(parameters)
-            if end.length:
-                steps = [self._rate(p) * float(shared.t) * p.state.direction for p in parameters]
-                curvature.remember(shared, self._joined(steps), self._joined(end.gradient) - g)
-            elif self.rate:
-                shared.pairs[...] = 0
+        if not parameters:
+            return
+        parameters = sorted(parameters, key=lambda each: each.name)  # The same on resuming.
+        is_steady = self.global_step == 1 or math.isclose(self.loss, shared.end_loss, rel_tol=1e-5)
+        g = self._joined([each.gradient for each in parameters])
+        self._set_direction(parameters, g)
+        end = self._search(parameters, is_steady)
+        shared.t[...], shared.end_loss[...] = end.length, end.loss
+        if end.length:
+            s = self._joined([self._rate(p) * end.length * p.state.direction for p in parameters])
+            y = self._joined(end.gradient) - g
+            curvature.remember(shared, s, y, 0.0 if is_steady else self.damping)
+        elif self.rate:
+            shared.pairs[...] = 0
 
     @fused
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
@@ -72,34 +77,29 @@ class TLBFGS(VOptimizer):
         for each, part in zip(parameters, np.split(direction, ends[:-1]), strict=True):
             each.state.direction[...] = part.reshape(each.array.shape)
 
-    def _search(self, parameters: list[Parameter]) -> line_search.Trial:
-        """Set t, and leave the weights as they were."""
-        shared, homes = self.shared, [each.array.copy() for each in parameters]
-        is_steady = self.global_step == 1 or math.isclose(self.loss, shared.end_loss, rel_tol=1e-5)
-        # On one batch of many, a long step for a small gain would undo the work of the others.
-        unit, longest, gain = (1.0, math.inf, 1e-4) if is_steady else (self.batch_step, 1.0, 0.5)
+    def _search(self, parameters: list[Parameter], is_steady: bool) -> line_search.Trial:
+        """This leaves the weights as they were."""
+        homes = [each.array.copy() for each in parameters]
 
-        def trial(length: float, loss: float, gradients: list[np.ndarray]) -> line_search.Trial:
+        def trial(t: float, loss: float, gradients: list[np.ndarray]) -> line_search.Trial:
             pairs = zip(parameters, gradients, strict=True)
-            slope = unit * sum(self._rate(p) * dot(g, p.state.direction) for p, g in pairs)
-            return line_search.Trial(length, loss, slope, gradients)
+            slope = sum(self._rate(p) * dot(g, p.state.direction) for p, g in pairs)
+            return line_search.Trial(t, loss, slope, gradients)
 
-        def try_at(length: float) -> line_search.Trial:
+        def try_at(t: float) -> line_search.Trial:
             for each in parameters:
-                add_scaled(
-                    each.array, each.state.direction, 1.0, self._rate(each) * (length * unit)
-                )
+                add_scaled(each.array, each.state.direction, 1.0, self._rate(each) * t)
             try:
                 loss, gradients = self.evaluate()
             finally:
                 for each, home in zip(parameters, homes, strict=True):
                     each.array[...] = home
-            return trial(length, loss, [gradients[each.name] for each in parameters])
+            return trial(t, loss, [gradients[each.name] for each in parameters])
 
         start = trial(0.0, self.loss, [each.gradient for each in parameters])
-        end = line_search.strong_wolfe(try_at, start, self.most_trials, longest, gain)
-        shared.t[...], shared.end_loss[...] = end.length * unit, end.loss
-        return end
+        # On one batch of many, a long step for a small gain would undo the work of the others.
+        longest, gain = (math.inf, 1e-4) if is_steady else (1.0, 0.5)
+        return line_search.strong_wolfe(try_at, start, self.most_trials, longest, gain)
 
     def _rate(self, parameter: Parameter) -> float:
         return self.rate * parameter.rate_scale

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 
 from voptim.optim import (
+    TADOPT,
     TLBFGS,
     TSGD,
     TSOAP,
@@ -27,9 +28,9 @@ OTHER_VALUES = {
     "schedule": StepDecay(2),
     "overrides": {"w": {"rate_scale": 0.5}},
     "frozen": "b",
-    "epsilon": 0.1,
+    "epsilon": 0.01,
+    (TADOPT, "epsilon"): 0.5,
     "most_trials": 1,
-    "seed": 1,
     "min_gain": 0.9,
     "max_gain": 1.1,
     "min_scale": 5.0,
@@ -52,7 +53,7 @@ SETTINGS = {
 }
 # Likewise, in one rule. Here Sophia's steps would all be clipped, and Polyak's never capped.
 RULE_SETTINGS = {
-    **{(TSophia, name): {"gamma": 100.0} for name in ("refresh_every", "delayed", "seed")},
+    **{(TSophia, name): {"gamma": 100.0} for name in ("refresh_every", "delayed")},
     (TSophia, "gamma"): {"beta1": 0.0, "beta2": 0.0, "refresh_every": 1},
     (TPolyak, "learning_rate"): {"caution": 0.4},
     (TLBFGS, "most_trials"): {"learning_rate": 100.0},
@@ -63,6 +64,7 @@ OPTIONS = [
     pytest.param(cls, option, id=f"{name}-{option}")
     for name, cls in builtin_optimizers().items()
     for option in cls.defaults()
+    if (cls, option) != (TSophia, "seed")  # Tested apart, as the bowl's Hessian is diagonal.
 ]
 
 
@@ -76,8 +78,8 @@ def other_values(cls, option):
     kind, default = declared(cls)[option], getattr(cls, option)
     if typing.get_origin(kind) is typing.Literal:
         return [value for value in typing.get_args(kind) if value != default]
-    if option in OTHER_VALUES:
-        return [OTHER_VALUES[option]]
+    if value := OTHER_VALUES.get((cls, option), OTHER_VALUES.get(option)):
+        return [value]
     if isinstance(default, bool):
         return [not default]
     return [type(default)(default * 0.9) if default else 0.5]

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from voptim.optim import TAdam, builtin_optimizers, name_of
+from voptim.optim import TAdam, name_of, wrappers
 
-from .peers import PEERS
+from .peers import PEERS, our_class
 from .trajectories import CASES, FILE, LAYERS, Case, replay
 
 STORED = dict(np.load(FILE))
@@ -33,13 +33,13 @@ def error(case, cls, dtype=np.float64, output_axis=None):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 def test_every_step_agrees(case):
-    assert error(case, builtin_optimizers()[case.name]) <= tolerance(case)
+    assert error(case, our_class(case.name)) <= tolerance(case)
 
 
 @pytest.mark.parametrize("output_axis", [0, -1])
 @pytest.mark.parametrize("case", LAYERS, ids=lambda case: case.id)
 def test_a_layer_gets_the_same_step_in_either_layout(case, output_axis):
-    assert error(case, builtin_optimizers()[case.name], output_axis=output_axis) <= tolerance(case)
+    assert error(case, our_class(case.name), output_axis=output_axis) <= tolerance(case)
 
 
 def test_float32_follows_the_same_path(cls):
@@ -53,6 +53,11 @@ def test_every_optimizer_and_preset_has_a_reference(cls):
     libraries = {case.library for case in CASES if case.name == name_of(cls)}
     assert libraries
     assert libraries >= set(cls.presets)
+
+
+def test_every_wrapper_has_a_reference():
+    expected = {name.lower() for name in wrappers.__all__} - {"wrapper"}
+    assert {case.name.split("+")[0] for case in CASES if "+" in case.name} == expected
 
 
 def test_each_case_has_its_own_recording():

@@ -2,13 +2,14 @@
 
     python -m tests.optim.trajectories [TEXT]      # Records the cases whose id has TEXT.
 
-It needs torch, optax, keras, schedulefree, prodigyopt and pytorch-optimizer. To keep the file
-small, each array is stored as one fixed, weighted sum of its displacement after each step.
+It needs torch, optax, keras, schedulefree, prodigyopt, timm and pytorch-optimizer. To keep the
+file small, each array is stored as one fixed, weighted sum of its displacement after each step.
 """
 
 import math
 import sys
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,7 @@ class Case:
     ours: dict = field(default_factory=dict)
     theirs: dict = field(default_factory=dict)
     shapes: dict = field(default_factory=lambda: SHAPES)
+    frozen_steps: int = 0  # How long "wide" is frozen at the start.
 
     @property
     def id(self):
@@ -47,6 +49,14 @@ class Case:
     @property
     def evaluates(self):
         return self.name == "schedulefreeadamw" and self.library != "keras"
+
+    @property
+    def averages(self):
+        return self.name.startswith("averaged+")
+
+    @property
+    def problem(self):
+        return Valley(self.shapes) if self.name == "lbfgs" else Problem(self.shapes)
 
 
 def same(name, libraries, **options):
@@ -69,10 +79,15 @@ def warm_up(step):
     return schedule(step) * min(1, (step + 1) / 8)
 
 
+def from_zero(step):
+    return schedule(step) * min(1, max(0, step - 2) / 8)
+
+
 ALL, BETAS = "torch optax keras", {"beta1": 0.7, "beta2": 0.9}
 AMSGRAD = {"amsgrad": True, **BETAS}  # With a short memory, v falls, and its maximum matters.
 STACKED, LARGE = {**SHAPES, "stack": (2, 3, 4)}, {"factored": (128, 130), "whole": (127, 130)}
 KERNELS = {**SHAPES, "conv1d": (3, 5, 2), "conv2d": (4, 3, 2, 5)}
+NOT_BIAS = {name: name != "bias" for name in SHAPES}
 POLAR = {"coefficients": "polar_express"}
 # Its own Schur-Newton roots stop at an error of 1e-3. Those by SVD are exact, but have no ridge.
 EXACT_ROOTS = {"ridge": 1e-14}, {"matrix_eps": 1e-14, "use_svd": True}
@@ -119,7 +134,7 @@ CASES = [
         "optax",
         "spared",
         {"decay_biases": False},
-        {"mask": {n: n != "bias" for n in SHAPES}},
+        {"mask": NOT_BIAS},
     ),
     *(
         case
@@ -245,6 +260,64 @@ CASES = [
         {"bias_correction": True, "d_scale": 2, "beta3": 0.9, "d0": 0.001},
         {"use_bias_correction": True, "d_coef": 2, "beta3": 0.9, "d0": 0.001},
     ),
+    Case("prodigy", "prodigyopt", "from_zero", {"schedule": from_zero}, {"schedule": from_zero}),
+    Case(
+        "prodigy",
+        "prodigyopt",
+        "corrected_from_zero",
+        {"schedule": from_zero, "bias_correction": True, "safeguard_warmup": True},
+        {"schedule": from_zero, "use_bias_correction": True, "safeguard_warmup": True},
+    ),
+    *(Case(name, "torch", "thawed", frozen_steps=25) for name in ("adam", "nadam", "radam")),
+    *(case for name in ("adabelief", "adan", "lars") for case in decayed(name, "optax")),
+    Case("adabelief", "optax", "betas", BETAS, {"b1": 0.7, "b2": 0.9}),
+    Case("adan", "optax", "betas", BETAS | {"beta3": 0.8}, {"b1": 0.7, "b2": 0.9, "b3": 0.8}),
+    Case("adopt", "optax", "unclipped", {"clip_power": None}, {"use_clipping": False}),
+    Case("adopt", "optax", "betas", BETAS, {"b1": 0.7, "b2": 0.9}),
+    Case(
+        "lars",
+        "optax",
+        "spared",
+        {"scale_biases": False, "trust": 0.02, "weight_decay": 0.3},
+        {"trust_coefficient": 0.02, "weight_decay": 0.3}
+        | dict.fromkeys(["trust_ratio_mask", "weight_decay_mask"], NOT_BIAS),
+    ),
+    Case("polyak", "optax", "floor", {"lowest_loss": 9.0}, {"f_min": 9.0, "variant": "sps+"}),
+    Case(
+        "sophia",
+        "optax",
+        "unclipped",
+        {"gamma": 2.0, "beta2": 0.6, "refresh_every": 3},
+        {"gamma": 2.0, "b2": 0.6, "update_interval": 3},
+    ),
+    Case("lbfgs", "torch", "short_memory", {"memory": 3}, {"history_size": 3}),
+    Case("lbfgs", "torch", "too_long", {"learning_rate": 30}, {"lr": 30}),
+    Case("lbfgs", "torch", "too_short", {"learning_rate": 0.01}, {"lr": 0.01}),
+    Case(
+        "mars",
+        "timm",
+        "strong",
+        {"gamma": 1.0, "learning_rate": 0.1, "weight_decay": 0.3, "decay_biases": True},
+        {"gamma": 1.0, "lr": 0.1, "weight_decay": 0.3},
+    ),
+    *same("accumulated+adam", "optax", clip_norm=2.0),
+    Case("averaged+adam", "torch", "quick", {"average_decay": 0.9}, {"decay": 0.9}),
+    Case(
+        "averaged+adam",
+        "torch",
+        "uniform",
+        {"averaging": "uniform", "average_after": 10},
+        {"decay": None, "after": 10},
+    ),
+    *decayed("cautious+adamw", "timm"),
+    Case(
+        "lookahead+adam",
+        "optax",
+        "often",
+        {"sync_every": 2, "slow_step": 0.8},
+        {"sync_period": 2, "slow_step_size": 0.8},
+    ),
+    *same("sam+adam", "optax", radius=1.0),
 ]
 
 
@@ -258,26 +331,53 @@ class Problem:
             for low, high in [(-0.5, 0.5), (-1, 1), (0.5, 1.5)]
         )
 
-    def gradients(self, weights):
-        gradients = {}
+    def next_objective(self):
+        """The function from weights to (loss, gradients) on the next batch."""
+        batch = {}
         for name, start in self.start.items():
             scale = np.logspace(-10, 0, start.size) if start.ndim == 1 else 1.0
             noise = self.random.standard_normal(start.shape)
-            gradients[name] = scale * (weights[name] - self.bottom[name] + 0.5 * noise)
-        return gradients
+            batch[name] = scale, self.bottom[name], 0.5 * noise
+        return partial(self.on_batch, batch)
+
+    @staticmethod
+    def on_batch(batch, weights):
+        gaps = {name: weights[name] - bottom + noise for name, (_, bottom, noise) in batch.items()}
+        gradients = {name: batch[name][0] * gap for name, gap in gaps.items()}
+        return sum((gradients[name] * gap).sum() for name, gap in gaps.items()) / 2, gradients
 
     def summary(self, weights):
         return [np.sum(self.probe[n] * (weights[n] - start)) for n, start in self.start.items()]
 
 
+class Valley(Problem):
+    """For a line search: no noise, a floor that is far from quadratic, and a slow way down."""
+
+    def next_objective(self):
+        return self.whole
+
+    def whole(self, weights):
+        loss, gradients = 0.0, {}
+        for name, bottom in self.bottom.items():
+            scale = np.logspace(-3, 0, bottom.size).reshape(bottom.shape)
+            gap = weights[name] - bottom
+            loss += np.sum(scale * (np.sqrt(1 + 4 * gap**2) + gap**4))
+            gradients[name] = scale * (4 * gap / np.sqrt(1 + 4 * gap**2) + 4 * gap**3)
+        return loss, gradients
+
+
 def record(case):
     """The peer's summaries: a row for each step, then one for any evaluation weights."""
-    problem, rows = Problem(case.shapes), []
-    peer = build(case.name, case.library, problem.start, schedule, **case.theirs)
-    for _ in range(STEPS):
-        peer.load(problem.gradients(peer.weights()))
+    problem, rows = case.problem, []
+    peer = build(case.name, case.library, problem.start, **{"schedule": schedule} | case.theirs)
+    for step in range(STEPS):
+        objective = problem.next_objective()
+        _, gradients = objective(peer.weights())
+        if step < case.frozen_steps:
+            del gradients["wide"]
+        peer.load(gradients, objective)
         peer.step()
-        rows.append(problem.summary(peer.weights()))
+        rows.append(problem.summary(peer.evaluation_weights() if case.averages else peer.weights()))
     return np.array(rows + ([problem.summary(peer.evaluation_weights())] if case.evaluates else []))
 
 
@@ -294,18 +394,27 @@ def laid_out(array, library, output_axis):
 
 def replay(case, cls, dtype=np.float64, output_axis=None):
     """The same for one of our classes."""
-    problem, rows = Problem(case.shapes), []
+    problem, rows = case.problem, []
     weights = {name: start.astype(dtype) for name, start in problem.start.items()}
 
     def ours(arrays):
         return {name: laid_out(a, case.library, output_axis) for name, a in arrays.items()}
 
+    def closure(objective):
+        loss, gradients = objective(weights)
+        return loss, ours(gradients)
+
     roles = {"embedding": "embedding"}
     parameters = [Parameter(n, a, roles.get(n), output_axis) for n, a in ours(weights).items()]
     optimizer = cls(parameters, **case.options)
-    for _ in range(STEPS):
-        optimizer.Step(ours(problem.gradients(weights)))
+    for step in range(STEPS):
+        if case.frozen_steps:
+            optimizer.frozen = "wide" if step < case.frozen_steps else ()
+        optimizer.Step(closure=partial(closure, problem.next_objective()))
+        if case.averages:
+            optimizer.use_evaluation_weights()
         rows.append(problem.summary(weights))
+        optimizer.use_training_weights()
     optimizer.use_evaluation_weights()
     return np.array(rows + ([problem.summary(weights)] if case.evaluates else []))
 
