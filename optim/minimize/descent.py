@@ -133,6 +133,8 @@ class _Descent:
             closure = WithinBounds(objective, gradients)
             gradients = closure.free_part(gradients)
         optimizer.Step(gradients, loss=loss, closure=closure)
+        if isinstance(closure, WithinBounds):
+            closure.project()
 
     def evaluate(self) -> tuple[float, Arrays]:
         return self.objective.value_and_gradients(self.objective.x)

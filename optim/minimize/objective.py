@@ -128,6 +128,11 @@ class WithinBounds:
         value, gradients = self.objective.value_and_gradients(x | inside)
         return value, self.free_part(gradients)
 
+    def project(self) -> None:
+        """After the step, put `x` where this closure would have evaluated it."""
+        for name, sides in self.limits.items():
+            self.objective.x[name].clip(*sides, out=self.objective.x[name])
+
     def free_part(self, gradients: Arrays) -> Arrays:
         return gradients | {n: np.where(held, 0, gradients[n]) for n, held in self.held.items()}
 

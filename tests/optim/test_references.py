@@ -23,6 +23,8 @@ def tolerance(case):
         return 1e-7  # It holds the norm above ε, where we add ε to it.
     if case.name == "shampoo" and not case.theirs.get("use_svd"):
         return 1e-4  # It finds its roots by an iteration that stops early.
+    if case.name == "lbfgs":
+        return 1e-8  # Differences of gradients magnify rounding.
     return 1e-10
 
 

@@ -359,7 +359,7 @@ class Valley(Problem):
     def whole(self, weights):
         loss, gradients = 0.0, {}
         for name, bottom in self.bottom.items():
-            scale = np.logspace(-3, 0, bottom.size).reshape(bottom.shape)
+            scale = np.logspace(3, 6, bottom.size).reshape(bottom.shape)  # torch skips s·y < 1e-10.
             gap = weights[name] - bottom
             loss += np.sum(scale * (np.sqrt(1 + 4 * gap**2) + gap**4))
             gradients[name] = scale * (4 * gap / np.sqrt(1 + 4 * gap**2) + 4 * gap**3)
