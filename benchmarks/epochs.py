@@ -232,8 +232,9 @@ def row(case, target, limit=None, everyone=False):
         contenders["limit by us"] = partial(products_alone, case, True, "Adam" in limit)
     if limit == "products":  # BLAS's threads would fight with those of our Adam.
         contenders["limit by BLAS"] = partial(products_alone, case, False, False)
+    rounds = 3 if case.products > 10**6 else 5
     # The order of the batches differs, and the loss after one epoch with it.
-    return Row(case.title, contenders, target, tolerance=0.25, rounds=3, repeats=case.epochs)
+    return Row(case.title, contenders, target, tolerance=0.25, rounds=rounds, repeats=case.epochs)
 
 
 def callback_row(case):
@@ -258,7 +259,7 @@ def rows():
 
 
 def other_rows():
-    """Shapes of other kinds. The last three were never tuned on."""
+    """Shapes of other kinds."""
     return [
         row(Case((101, 67, 37, 7), 50, 10_000), "1.2×"),
         row(Case((300, 100, 10), 1, 1_000), "1.2×"),

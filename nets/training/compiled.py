@@ -68,6 +68,7 @@ class CompiledBatch:
         It stops early at a batch that has its gradients, and whose step must go through `Step`.
         """
         self._rates[: len(rates)], self._losses[_LOSS_SUM] = rates, loss_sum
+        plan.share(self.program.most_parts)
         self._job[:] = start, len(rates), plan.function, plan.address
         loss = self._run()
         return self._job.item(_STEPS), loss, self._losses.item(_LOSS_SUM)

@@ -53,10 +53,12 @@ class Program:
     def __init__(self) -> None:
         self._calls: list[np.ndarray] = []
         self._held: list[object] = []
+        self.most_parts = 1
 
     def call(self, kernel: Kernel, most_parts: int, *arguments: Any) -> None:
         self._calls.append(call := np.empty(CALL_WORDS, np.int64))
         self.hold(arguments)
+        self.most_parts = max(self.most_parts, most_parts)
         kernel.for_dtype(arguments[0].dtype)(call, most_parts, arguments)
 
     def hold(self, owner: object) -> None:

@@ -13,7 +13,7 @@ from .threads import install, parallel, span
 from .tracing import MAX_ARRAYS
 
 # An array is cut into slices by its size alone, so no sum depends on the number of threads.
-SLICE, MAX_SLICES = 8192, 64
+SLICE, MAX_SLICES = 3072, 64
 VALUES_PER_THREAD = 12_000
 
 JOB = np.dtype(
@@ -57,12 +57,12 @@ def _run_part(part: int, parts: int, jobs: int, count: int, backwards: int) -> N
 
 
 @inner
-def run_pass(jobs: int, count: int, values: int, backwards: int) -> float:
-    """Run the jobs, which hold `values` elements together, and add up their sums.
+def run_pass(jobs: int, count: int, most_parts: int, backwards: int) -> float:
+    """Run the jobs on up to `most_parts` threads, and add up their sums.
 
     Sums go `backwards`, so that the pass after them starts on what is still in the cache.
     """
-    _run_part(values // VALUES_PER_THREAD, (jobs, count, backwards))
+    _run_part(most_parts, (jobs, count, backwards))
     total = 0.0
     for index in range(count):
         job = job_at(jobs, index)
@@ -107,7 +107,7 @@ def _run_one(
     job = job_at(memory, 0)
     job.loop, job.size, job.turn, job.numbers = loop, size, 0.0, numbers + BYTES_CONTENT
     job.arrays, job.totals = memory + _ARRAYS_AT, memory + _TOTALS_AT
-    total = run_pass(memory, 1, size, int(written == 0))
+    total = run_pass(memory, 1, size // VALUES_PER_THREAD, int(written == 0))
     if written & single:
         commit(job)
     return total

@@ -10,7 +10,7 @@ from numba import types
 
 from .jit import address_of, caller, compiled, inner, record_at
 from .objects import array_at, fits, floats_at, is_writeable, item, words_at
-from .passes import JOB, MAX_SLICES, SLICE, commit, job_at, run_pass
+from .passes import JOB, MAX_SLICES, SLICE, VALUES_PER_THREAD, commit, job_at, run_pass
 from .threads import install
 from .traced import Traced
 from .tracing import CLOCK
@@ -26,7 +26,9 @@ _PASSES = ("magnitudes", "squares", "conditions", "updates")
 _PLAN = np.dtype(
     [
         *[(name, np.int64) for name in _PASSES],  # Tables of jobs, or 0.
-        *[(name, np.int64) for name in ("entries", "count", "values", "bounds")],
+        *[(name, np.int64) for name in ("entries", "count", "bounds")],
+        # The most threads: now, for a call from Python, and for one from a loop.
+        *[(name, np.int64) for name in ("parts", "own_parts", "loop_parts")],
         ("step", np.int64),  # The address of `_step`.
         ("gradients", np.int64),  # The id of a tuple, for `_take_step`.
         ("conditioned", np.int64),  # Likewise, of the arrays that `conditions` writes.
@@ -75,7 +77,7 @@ def _all_fit(plan: Any, gradients: int) -> bool:
 def _run(plan: Any, jobs: int, gradients: int) -> float:
     for index in range(plan.count):
         words_at(job_at(jobs, index).arrays)[1] = item(gradients, index).data
-    return run_pass(jobs, plan.count, plan.values, int(jobs != plan.updates))
+    return run_pass(jobs, plan.count, plan.parts, int(jobs != plan.updates))
 
 
 @inner
@@ -133,6 +135,7 @@ def _take_step(address: int, rate: float, loss: float) -> int:
     plan = _plan_at(address, 0)
     if not math.isfinite(loss):
         return 0
+    plan.parts = plan.loop_parts
     arguments = address, plan.gradients, RECEIVE | UPDATE, plan.global_step + 1, rate, loss
     return _call_step(plan.step, arguments)
 
@@ -144,7 +147,9 @@ def _step_address() -> int:
 
 
 def _enter(address: int, gradients: int, stages: int, step: int, rate: float, loss: float) -> int:
-    return _call_step(_plan_at(address, 0).step, (address, gradients, stages, step, rate, loss))
+    plan = _plan_at(address, 0)
+    plan.parts = plan.own_parts
+    return _call_step(plan.step, (address, gradients, stages, step, rate, loss))
 
 
 @functools.cache
@@ -169,7 +174,8 @@ class CompiledStep:
         self._entries["bytes"] = [each.nbytes for each in weights]
         self._point("entries", self._entries)
         self._point("bounds", _bounds(weights))
-        self._plan["count"], self._plan["values"] = len(weights), self._sizes.sum()
+        self._plan["count"] = len(weights)
+        self._plan["own_parts"] = self._plan["loop_parts"] = self._sizes.sum() // VALUES_PER_THREAD
         self._plan["surely_fine"] = surely_fine
         self._plan["step"], self._enter = _step_address(), _entry()
 
@@ -211,6 +217,10 @@ class CompiledStep:
         """Get ready for calls of `function`."""
         self._kept["gradients"] = gradients
         self._plan["gradients"], self._plan["global_step"] = id(gradients), steps_taken
+
+    def share(self, most_parts: int) -> None:
+        """Let `function` use as many threads as the work around it, so that data stays put."""
+        self._plan["loop_parts"] = most_parts
 
     @property
     def function(self) -> int:
