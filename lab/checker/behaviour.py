@@ -1,13 +1,13 @@
 """Problems that any sound optimizer solves, at some rate and with cosine decay."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ...data import linear_problem
-from ...nets import DeepNet, train
 from ...optim.schedules import Cosine, WarmUp
 from .failures import Failure
 from .layouts import USUAL, Arrays, Layout
@@ -20,6 +20,13 @@ Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 DECADES = (1, 10, 100, 0.1, 1000, 0.01)
 HALF_DECADES = (*DECADES, 3, 30, 0.3, 300, 0.03, 1e4, 1e-3, 1e5, 1e-4)
 EPOCHS, BATCH_SIZE = 200, 32
+_NET = Layout(
+    {
+        f"dense{layer}.{kind}": shape
+        for layer, width in enumerate((32, 32, 1), start=1)
+        for kind, shape in {"weights": (32, width), "biases": (width,)}.items()
+    }
+)
 
 
 def converges(trial: Trial) -> str:
@@ -85,21 +92,48 @@ def _search(
 @functools.lru_cache(len(DECADES))  # Two checks read each run.
 def _learn_linear_map(trial: Trial, rate: float) -> tuple[float, float]:
     """The set-up of TMVA's tests. Returns the share of the loss left, and the error in K."""
-    problem = linear_problem()
-    rows, features = problem.x_train.shape
-    sets = (problem.x_train, problem.y_train), (problem.x_test, problem.y_test)
-    net = DeepNet([features, 32, 32, 1], activation="identity", loss="mse")
-    before = np.array([net.evaluate(*each)["loss"] for each in sets])
-    epochs = EPOCHS * trial.stride
-    optimizer = trial.make(net, learning_rate=rate, schedule=Cosine(epochs * rows // BATCH_SIZE))
-    train(net, optimizer, *sets[0], epochs=epochs, batch_size=BATCH_SIZE)
-    scores = []
-    for use_weights in (optimizer.use_evaluation_weights, optimizer.use_training_weights):
-        use_weights()
-        after = np.array([net.evaluate(*each)["loss"] for each in sets])
-        error = np.abs(net.forward(np.eye(features)) - problem.k).mean()
-        scores.append((max(after / before), float(error)))
-    return min(scores)
+    problem, rng = linear_problem(), np.random.default_rng(0)
+    x, y, rows = problem.x_train, problem.y_train, len(problem.x_train)
+    sets, start = [(x, y), (problem.x_test, problem.y_test)], np.zeros(_NET.size)
+    for weights in _layers(start)[0]:
+        weights[...] = rng.normal(0, math.sqrt(2 / len(weights)), weights.shape)
+    orders = (rng.permutation(rows).reshape(-1, BATCH_SIZE) for _ in itertools.count())
+    batches = itertools.chain.from_iterable(orders)
+
+    def batch() -> Loss:
+        chosen = next(batches)
+        return functools.partial(_squared_error, x=x[chosen], y=y[chosen])
+
+    def scores(end: np.ndarray) -> tuple[float, float]:
+        left = [_squared_error(end, *each)[0] / _squared_error(start, *each)[0] for each in sets]
+        return max(left), float(np.abs(_forward(end, np.eye(x.shape[1]))[-1] - problem.k).mean())
+
+    on_net = trial.but(layout=_NET, output_axis=-1)
+    return min(map(scores, _descend(on_net, rate, start, batch, EPOCHS * rows // BATCH_SIZE)))
+
+
+def _layers(point: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The weights and the biases, as views."""
+    arrays = list(_NET.named(point).values())
+    return arrays[::2], arrays[1::2]
+
+
+def _forward(point: np.ndarray, x: np.ndarray) -> list[np.ndarray]:
+    """Each layer's inputs, then the outputs. In NumPy, as a `DeepNet` takes seconds to compile."""
+    values = [x]
+    for weights, biases in zip(*_layers(point), strict=True):
+        values.append(values[-1] @ weights + biases)
+    return values
+
+
+def _squared_error(point: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+    *inputs, outputs = _forward(point, x)
+    error, parts = outputs - y, []
+    slope = 2 * error / len(x)
+    for weights, given in zip(_layers(point)[0][::-1], inputs[::-1], strict=True):
+        parts = [(given.T @ slope).ravel(), slope.sum(axis=0), *parts]
+        slope = slope @ weights.T
+    return float(np.mean(error**2)), np.concatenate(parts)
 
 
 def _quadratic(trial: Trial, rate: float, condition: float, noise: float) -> float:

@@ -70,6 +70,7 @@ def check_optimizer(
     *,
     expected_failures: Mapping[str, str] | None = None,
     horizon: int = HORIZON,
+    only: Collection[str] | None = None,
     **options: Any,
 ) -> Report:
     """Check an optimizer class, made with `options`. The report is true if all checks pass.
@@ -78,19 +79,18 @@ def check_optimizer(
     one ("torch:adam"), a class, or a function `(w, g, state, rate, step) -> new w`. The function is
     called for each array at each step, from step 1, and `state` is its own dict for that array.
     `expected_failures` maps the names of checks that may fail to the reasons. `horizon` is the
-    number of steps in the long runs.
+    number of steps in the long runs. `only` names the checks to run, beside the comparison.
 
     >>> from voptim.optim import TAdam
     >>> check_optimizer(TAdam, against="keras:adam").passed
     True
     """
-    trial, sections = _trial(cls, options, horizon), dict(CHECKS)
+    trial, sections = _trial(cls, options, horizon), _chosen(only)
     if against is not None:
         title, reference = resolve(against, trial)
         comparison = functools.partial(follows, reference=reference, title=title)
         sections[f"Against {title}"] = {"reference": comparison}
-    names = [name for section in sections if section not in _NOTES for name in sections[section]]
-    reasons = _reasons(expected_failures or {}, names)
+    reasons = _reasons(expected_failures or {})
 
     with np.errstate(all="ignore"):  # The checks look for NaN themselves.
         try:
@@ -105,8 +105,9 @@ def check_optimizer(
             for name, check in checks.items()
         ]
     verdicts = [first, *(_excused(each, reasons.get(each.name)) for each in found if each)]
-    report = Report(title, tuple(verdicts), "")
-    return replace(report, caveat=_UNCOMPARED) if report and against is None else report
+    report = Report(title, tuple(verdicts), "" if only is None else "The others were left out. ")
+    is_uncompared = report.passed and against is None
+    return replace(report, caveat=report.caveat + _UNCOMPARED * is_uncompared)
 
 
 def _trial(cls: Any, options: Mapping[str, Any], horizon: int) -> Trial:
@@ -120,7 +121,19 @@ def _trial(cls: Any, options: Mapping[str, Any], horizon: int) -> Trial:
     return trial
 
 
-def _reasons(given: Mapping[str, str], names: Collection[str]) -> Mapping[str, str]:
+def _chosen(only: Collection[str] | None) -> dict[str, dict[str, Check]]:
+    known = [name for checks in CHECKS.values() for name in checks]
+    names = known if only is None else [only] if isinstance(only, str) else only
+    for name in set(names) - {*known, "runs", "reference"}:
+        raise ValueError(unknown("check", name, known))
+    return {
+        section: {name: check for name, check in checks.items() if name in names}
+        for section, checks in CHECKS.items()
+    }
+
+
+def _reasons(given: Mapping[str, str]) -> Mapping[str, str]:
+    names = [*CHECKS["Contract"], *CHECKS["Behaviour"], "reference"]
     if not isinstance(given, Mapping):
         raise TypeError('expected failures are given with reasons, as {"noise": "it needs..."}')
     for name, reason in given.items():

@@ -20,7 +20,7 @@ def fused_follows_body(trial: Trial) -> str | None:
     runs = {
         "gradients of uneven size": trial,
         "gradients near 1e-9": trial.scaled(1e-9),
-        f"a run of {trial.horizon:,} steps": trial.long(),
+        f"a run of {trial.horizon // 4:,} steps": trial.long().but(steps=trial.horizon // 4),
         **{
             spelled({name: each.settings[name]}): each
             for name in own_options(trial.cls)

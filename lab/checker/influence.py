@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .classes import undecorated
 from .failures import Failure, circumstance
 from .layouts import KERNEL, UNUSUAL, listed
 from .saved import disturb, slots
@@ -16,7 +17,7 @@ from .variations import branches, enabling, own_options, variations
 
 
 def options_matter(trial: Trial) -> str:
-    names = own_options(trial.cls)
+    trial, names = _uncompiled(trial), own_options(trial.cls)
     varied = [name for name in names if any(variations(enabling(trial, name), name))]
     for name in varied:
         for each in branches(trial, name):
@@ -30,10 +31,15 @@ def options_matter(trial: Trial) -> str:
 
 
 def state_matters(trial: Trial) -> str:
-    kept = _accumulating(trial)
+    kept = _accumulating(trial := _uncompiled(trial))
     if idle := [slot for slot in kept if not _slot_matters(trial, slot)]:
         raise Failure(f"{listed(idle)} is kept up to date, but never reaches the weights")
     return f"what builds up reaches the weights: {listed(kept)}" if kept else "none builds up"
+
+
+def _uncompiled(trial: Trial) -> Trial:
+    """Each mix of options would be compiled anew, and `fused` has a check of its own."""
+    return trial.but(cls=undecorated(trial.cls))
 
 
 def _circumstances(trial: Trial) -> Iterator[Trial]:
@@ -50,6 +56,7 @@ def _circumstances(trial: Trial) -> Iterator[Trial]:
         yield from (each.but(gradients=uneven), each.but(gradients=steady))
         yield from (each.scaled(1e-9), each.scaled(1e4), each.but(layout=kernel))
     yield from (trial.but(layout=layout) for layout in UNUSUAL.values())
+    yield from (trial.but(layout=kernel, output_axis=axis) for axis in (0, -1))
     yield trial.long()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...optim import Parameter, VOptimizer
 from .batches import Batch
-from .layouts import TWINS, USUAL, Layout, listed
+from .layouts import TWINS, USUAL, Arrays, Layout, listed
 
 STEPS = 40
 HORIZON = 1200
@@ -102,8 +102,9 @@ class Trial:
             return False
         return True
 
-    def make(self, parameters: Any = None, **options: Any) -> VOptimizer:
-        parameters = self.layout.named(self.start) if parameters is None else parameters
+    def make(self, arrays: Arrays | None = None, **options: Any) -> VOptimizer:
+        arrays = self.layout.named(self.start) if arrays is None else arrays
+        parameters = [Parameter(*each, output_axis=self.output_axis) for each in arrays.items()]
         return self.cls(parameters, **{**self.options, **options})
 
     def path(self) -> np.ndarray:
@@ -123,8 +124,7 @@ class Run:
         self.visited: list[np.ndarray] = []
         """Where the last step evaluated the loss, measured from where it started."""
         frozen = TWINS if trial.thaw else ()
-        parameters = [Parameter(*each, None, trial.output_axis) for each in self.arrays.items()]
-        self.optimizer = trial.make(parameters, schedule=self._factor, frozen=frozen)
+        self.optimizer = trial.make(self.arrays, schedule=self._factor, frozen=frozen)
 
     @property
     def values(self) -> np.ndarray:

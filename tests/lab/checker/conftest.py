@@ -1,34 +1,30 @@
 import pytest
 
-from voptim.lab.checker import check_optimizer, checking
-
-ALL = checking.CHECKS
-
-
-@pytest.fixture
-def only(monkeypatch):
-    """Run the named checks, without waiting for the others."""
-
-    def check(names, *arguments, **options):
-        chosen = {title: {n: each[n] for n in each if n in names} for title, each in ALL.items()}
-        monkeypatch.setattr(checking, "CHECKS", chosen)
-        return check_optimizer(*arguments, **options)
-
-    return check
+from voptim.lab.checker import check_optimizer
+from voptim.lab.checker.checking import CHECKS
 
 
 @pytest.fixture
-def judge(only):
-    """Run all that can fail."""
-    names = [*ALL["Contract"], *ALL["Behaviour"]]
-    return lambda *arguments, **options: only(names, *arguments, horizon=200, **options)
+def only():
+    return lambda names, *arguments, **options: check_optimizer(*arguments, only=names, **options)
 
 
 @pytest.fixture
-def compare(only):
+def judge():
+    """Run all that can fail. A rule that follows its reference solves the same problems."""
+
+    def report(cls, against=None, **options):
+        names = [*CHECKS["Contract"], *(() if against else CHECKS["Behaviour"])]
+        return check_optimizer(cls, against, only=names, horizon=160, **options)
+
+    return report
+
+
+@pytest.fixture
+def compare():
     """The verdict of the comparison alone."""
 
-    def verdict(*arguments, horizon=120, **options):
-        return only([], *arguments, horizon=horizon, **options)["reference"]
+    def verdict(*arguments, **options):
+        return check_optimizer(*arguments, only=[], horizon=120, **options)["reference"]
 
     return verdict

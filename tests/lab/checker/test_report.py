@@ -20,7 +20,7 @@ def test_a_failing_assertion_names_the_mistake():
     with pytest.raises(
         AssertionError, match=r"FirstMomentUnused failed 2 .* first moment is unused"
     ):
-        assert check_optimizer(wrong.FirstMomentUnused, against="adam")
+        assert check_optimizer(wrong.FirstMomentUnused, "adam", only="state", horizon=80)
 
 
 def test_an_error_is_traced_to_the_rules_own_line():
@@ -52,6 +52,7 @@ def test_traits_match_the_maths(only):
         ([TAdam], {"beta1": 1}, "beta1 must be"),
         ([TAdam], {"frozen": "w"}, "takes no frozen"),
         ([TAdam, "adom"], {}, "unknown optimizer 'adom'"),
+        ([TAdam], {"only": ["mvoes"]}, "Did you mean 'moves'"),
         ([TAdam], {"horizon": 10}, "at least 80 steps"),
         ([TAdam], {"expected_failures": {"nois": "why"}}, "Did you mean 'noise'"),
         ([TAdam], {"expected_failures": {"runs": "why"}}, "cannot expect a failure"),

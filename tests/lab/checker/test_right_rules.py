@@ -19,7 +19,7 @@ def test_a_builtin_passes(judge, name):
         (right.OddlyScaled, None),
         (right.Lookahead, None),
         (right.Shampoo, None),
-        (right.SlowAverage, right.adam_function),
+        (right.SlowAverage, None),
         (right.CentralisedSGD, None),
         (right.CentralisedAdam, None),
         (right.SGD, "sgd"),

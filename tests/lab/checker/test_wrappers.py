@@ -21,9 +21,9 @@ from . import papers, right, wrong
     ("cls", "against", "options"),
     [
         (Lookahead(TSGD), right.Lookahead, {"sync_every": 6}),
-        (Cautious(TAdam), None, {}),
         (Averaged(TAdam), right.adam_function, {}),
         (SAM(TSGD), papers.sam_function, {}),
+        (Averaged(SAM(Cautious(TAdam))), None, {}),
         (Accumulated(TAdam), None, {}),
         (ByName({"dense1.*": TLion, "*": TAdam}), None, {}),
         (Lookahead(ByName({"encoder.*": TLion, "head.*": papers.Langevin})), None, {}),
@@ -52,7 +52,7 @@ def test_a_rule_that_moves_seldom_is_given_the_steps_that_it_needs(only):
     ],
 )
 def test_a_wrong_rule_is_caught_within_a_wrapper(only, cls, name, words):
-    verdict = only([name], cls)[name]
+    verdict = only([name], cls, horizon=80)[name]
     assert verdict.status == "FAIL"
     assert words in verdict.detail
 
