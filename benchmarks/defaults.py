@@ -66,13 +66,14 @@ def main():
     parser.add_argument(
         "--rows", type=int, nargs="*", default=[100, 3000], help="of made-up tables"
     )
+    parser.add_argument("--generated", nargs="*", default=list(GENERATED))
     parser.add_argument("--shipped", nargs="*", default=SHIPPED, help="scikit-learn's own tables")
     parser.add_argument("--hidden", nargs="+", default=["", "100", "32,32"])
     parser.add_argument("--optimizer", default="adam")
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
     tables = {name: partial(shipped, name) for name in args.shipped}
-    tables |= {f"{k}, {n:,}": partial(generated, k, n) for n in args.rows for k in GENERATED}
+    tables |= {f"{k}, {n:,}": partial(generated, k, n) for n in args.rows for k in args.generated}
     for file, target in (each.rsplit(":", 1) for each in args.files):
         tables[file[-20:]] = partial(load, file, target=target)
 

@@ -23,6 +23,7 @@ from .regular import read_regular
 from .spelling import NO_VALUE, could_be_number, decimal_mark
 
 HEAD_BYTES = 2**17
+_FIRST_LINES = 40  # They show the separator, and are sample enough for a very wide table.
 # What Excel and Windows write. Given every encoding, chardet takes a short "café" for Hebrew.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _ALIGNED = re.compile(r"(^|\s)[\d.]+  +-?[\d.]+\s")  # Two numbers, with only spaces between.
@@ -67,9 +68,9 @@ def open_delimited(path: Path, options: ReaderOptions, usual: Layout) -> RawTabl
     with reading(path, "CSV"):
         head, size = _head_and_size(path)
         encoding = options.encoding or _encoding(path, head, usual, notes)
-        text = "".join(islice(_TextFile(path, encoding).lines(), 40))
-        file = _TextFile(path, encoding, options.separator or _separator(text, usual))
-        rows = list(islice(file.rows(), SAMPLE_ROWS))
+        text = "".join(islice(_TextFile(path, encoding).lines(), _FIRST_LINES))
+        file = _TextFile(path, encoding, options.separator or _separator(text[: 2**17], usual))
+        rows = list(islice(file.rows(), SAMPLE_ROWS if len(text) < 2**17 else _FIRST_LINES))
     if not options.separator:
         _refuse_two_separators(file, rows)
     names, sample = find_header(rows, options.header, str(path), "line", notes)
@@ -173,12 +174,12 @@ def _read_regular(
             raise ValueError("lines end in a lone carriage return")
         cells = read_regular(content, file.separator, decimal, types, estimate, rows)
     cells.index += first
-    empty = cells.index
+    empty = cells.index.to_numpy()
     for position, kind in enumerate(types):
-        column = cells[position][empty] if len(empty) < len(cells) else cells[position]
+        column = cells.iloc[empty - first, position]
         empty = empty[column.str.strip() == "" if kind == pa.string() else column.isna()]
-    if not len(empty):
-        return cells
+        if not len(empty):
+            return cells
     # ",," is no row, but "NA,NA," is one.
     lines, suspects = enumerate(islice(file.lines(), empty[-1]), start=1), set(empty)
     marks = f'{file.separator}" \t\n'

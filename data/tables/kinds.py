@@ -1,7 +1,9 @@
 """From one column's cells to numbers, dates or categories."""
 
+from collections import Counter, defaultdict
 from decimal import Decimal
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +29,7 @@ _WAY_OUT = "or name the column in `ignore` or `categorical`"
 
 
 def read_column(
-    raw: RawTable, name: str, cells: pd.Series, kind: Kind | None, notes: list[str]
+    raw: RawTable, name: str, cells: Any, kind: Kind | None, notes: list[str]
 ) -> Column:
     """With no `kind`, most of the cells decide."""
     if cells.dtype.kind in "iuf" and kind in (None, "number"):
@@ -53,7 +55,7 @@ class _Cells:
             message = f"Column {name!r} holds lists or records. Leave it out with `ignore`."
             raise DataError(message) from error
         self.raw, self.name, self.lines = raw, name, cells.index
-        self.texts = as_texts(self.distinct)
+        self.texts: Any = as_texts(self.distinct)
         self.filled = ~mean_no_value(self.texts)
         self.counts = np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
 
@@ -143,18 +145,24 @@ class _Cells:
 
     def _categories(self, kind: Kind, notes: list[str]) -> Column:
         """Cells with one key are one category, under its commonest spelling."""
-        texts = self.texts.str.normalize("NFC")
+        texts = self.texts.str.normalize("NFC").tolist()
         # With more, the column is left out or refused in any case.
-        keys = texts.map(fold) if kind == "text" and len(texts) <= 10 * MAX_CLASSES else texts
-        cells = pd.DataFrame({"key": keys, "text": texts, "count": self.counts})[keys != ""]
-        spellings = cells.groupby(["key", "text"], as_index=False).sum()
-        chosen = spellings.sort_values("count", ascending=False, kind="stable")
-        chosen = chosen.drop_duplicates("key").sort_index()
-        if len(chosen) < len(spellings):
-            merged = spellings[spellings.duplicated("key", keep=False)].groupby("key")["text"]
-            notes.append(
-                f"In column {self.name!r}, case and spacing are ignored: "
-                f"{listed(list(merged.agg(' = '.join)), 3)}. Pass `categorical` to keep them apart."
-            )
-        recoded = np.append(pd.Index(chosen["key"]).get_indexer(keys), EMPTY).astype(np.int32)
-        return Column(self.name, kind, recoded[self.codes], tuple(chosen["text"].tolist()))
+        keys = (
+            list(map(fold, texts)) if kind == "text" and len(texts) <= 10 * MAX_CLASSES else texts
+        )
+        names = dict(zip(keys, texts, strict=True))
+        if len(names) < len(keys):
+            spellings: dict[str, Counter[str]] = defaultdict(Counter)
+            for key, text, count in zip(keys, texts, self.counts.tolist(), strict=True):
+                spellings[key][text] += count
+            names = {
+                key: max(sorted(seen), key=seen.__getitem__) for key, seen in spellings.items()
+            }
+            if merged := [" = ".join(sorted(seen)) for seen in spellings.values() if len(seen) > 1]:
+                notes.append(
+                    f"In column {self.name!r}, case and spacing are ignored: {listed(merged, 3)}. "
+                    "Pass `categorical` to keep them apart."
+                )
+        index = {key: code for code, key in enumerate(sorted(filter(None, names)))}
+        recoded = np.array([*(index.get(key, EMPTY) for key in keys), EMPTY], np.int32)
+        return Column(self.name, kind, recoded[self.codes], tuple(names[key] for key in index))

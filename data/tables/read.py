@@ -144,7 +144,7 @@ def _check_nameless(raw: RawTable, cells: pd.DataFrame, notes: list[str]) -> Non
     """A nameless column may be empty, or the row labels that pandas and R write."""
     for position in (position for position, name in enumerate(raw.names) if not name):
         column = cells[position].dropna()
-        column = column[column.astype(str).str.strip() != ""]
+        column = column.loc[column.astype(str).str.strip() != ""]
         if len(column) and position:
             raise DataError(
                 f"{raw.place(column.index[0], position + 1)}: {as_text(column.iloc[0])!r} has no "

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow import csv
 
 from .spelling import NO_VALUE
 
@@ -52,12 +52,12 @@ def _batches(
 ) -> Iterator[pa.RecordBatch]:
     columns = {str(position): kind for position, kind in enumerate(types)}
     parse = partial(
-        pa.csv.read_csv,
-        read_options=pa.csv.ReadOptions(
+        csv.read_csv,
+        read_options=csv.ReadOptions(
             use_threads=False, block_size=2**30, column_names=list(columns)
         ),
-        parse_options=pa.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-        convert_options=pa.csv.ConvertOptions(
+        parse_options=csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+        convert_options=csv.ConvertOptions(
             column_types=columns, null_values=NO_VALUE, decimal_point=decimal
         ),
     )

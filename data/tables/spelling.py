@@ -86,7 +86,7 @@ def date_readings(texts: pd.Series) -> list[tuple[Kind, np.ndarray]]:
     year_first = texts.str.match(_YEAR_FIRST)
     if year_first.any():
         readings.append(("date", as_days(texts.where(year_first), "ISO8601")))
-    others = texts[~year_first & texts.str.fullmatch(f"(?:{LIKE_A_DATE})")].head(20)
+    others = texts.loc[~year_first & texts.str.fullmatch(f"(?:{LIKE_A_DATE})")].head(20)
     with warnings.catch_warnings(action="ignore"):  # It warns when only the other order fits.
         formats = {guess_datetime_format(text, order) for text in others for order in (False, True)}
     for format in sorted(format for format in formats if format and "%Y" in format):

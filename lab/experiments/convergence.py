@@ -52,9 +52,10 @@ def _penalty(data: Dataset, has_hidden_layers: bool) -> float:
     """Without one, a small table is learnt by heart, and separable classes have no best weights.
 
     A linear net gets that of ridge regression at alpha = 1, or of logistic regression at C = 1.
+    The strengths for hidden layers come from trials; benchmarks/defaults.py checks them.
     """
     if has_hidden_layers:
-        strength = 4 if data.class_names else 8
+        strength = min(5, 1 + data.x_train.shape[1] / 2) if data.class_names else 8
     else:
         strength = 1 if len(data.class_names) > 2 else 2
     return strength / len(data.x_train)

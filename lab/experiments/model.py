@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from ...data import Dataset, Preprocessing
-from ...nets import DeepNet, Diverged, checkpoint_path, load_net, read_checkpoint
+from ...nets import DeepNet, Diverged, History, checkpoint_path, load_net, read_checkpoint
 from ..reports import Results
 from ..results import Run
 from ..user_code import from_file, resolve_optimizer, with_options
@@ -101,7 +101,8 @@ def fit(
         results = experiment.finish(runs=[record]) if has_results else None
     if record["diverged"]:
         error = Diverged(record["diverged"])
-        error.history = record["history"]
+        error.history = History()
+        error.history.update(record["history"])
         raise error
     if len(record["seconds"]) == job.recipe.epochs and (gain := recent_gain(record)):
         is_table = len(experiment.data.preprocessing.shape) < 2 and "until_converged" not in plan
