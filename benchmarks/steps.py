@@ -37,6 +37,7 @@ MORE_PEERS = {
     "lars": {"timm": {"path": "lars.Lars", "momentum": 0.9, "weight_decay": 5e-4}},
     "lbfgs": {"torch": {"history_size": 10}, "optax": {"path": "lbfgs"}},
     "mars": {"pytorch_optimizer": {"path": "MARS"}},
+    "shampoo": {"pytorch_optimizer": {"use_svd": True}},  # Quicker than its own iteration.
 }
 TARGETS = dict.fromkeys(["klsoap", "normuon", "scion", "shampoo"], "1.5×") | {"lbfgs": ""}
 CYCLES = dict.fromkeys(["soap", "klsoap", "shampoo"], 20)  # Steps that hold whole refreshes.
