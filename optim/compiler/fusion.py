@@ -110,7 +110,12 @@ class Fused(Declared):
         """As in NumPy, all is read before anything is written, whatever the layout or overlap."""
         arrays, scalars = self._checked(arguments)
         dtype = arrays[0].dtype.newbyteorder("=")
-        copies = [a if a is None else a.astype(dtype, "C", "same_kind", False) for a in arrays]
+
+        def plain(array: np.ndarray) -> np.ndarray:
+            as_it_is = self.sums and array.flags.aligned  # A sum writes nothing.
+            return array.astype(dtype, "C", "same_kind", subok=False, copy=not as_it_is)
+
+        copies = [each if each is None else plain(each) for each in arrays]
         total = self.traced([*copies, *scalars]).run([*copies, *scalars])
         assert total is not None
         for place in self._outputs(arrays):

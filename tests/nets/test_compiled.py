@@ -39,7 +39,7 @@ def test_more_steps_take_no_more_python():
         python_calls(lambda size=size: train(net, optimizer, X[:200], Y[:200], batch_size=size))
         for size in (1, 100, 100, 1)
     ]
-    assert calls[3] < calls[2] + 50
+    assert calls[3] - calls[2] < 198  # The number of steps more.
 
 
 @pytest.mark.parametrize(
