@@ -38,3 +38,16 @@ class Batch:
 
     def _offset(self) -> np.ndarray:
         return self.layout.joined(self.arrays).astype(float) - self.centre
+
+
+class CoupledBatch(Batch):
+    """The same with one more term, the square of the sum of all moves: no longer diagonal."""
+
+    def __call__(self) -> tuple[float, Arrays]:
+        (loss, gradients), total = super().__call__(), float(self._offset().sum())
+        slope = self.steepness * total
+        return loss + slope * total / 2, {name: each + slope for name, each in gradients.items()}
+
+    def hessian_times(self, vectors: Arrays) -> Arrays:
+        shared = self.steepness * sum(float(each.sum()) for each in vectors.values())
+        return {name: each + shared for name, each in super().hessian_times(vectors).items()}

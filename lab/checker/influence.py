@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .batches import CoupledBatch
 from .classes import undecorated
 from .failures import Failure, circumstance
 from .layouts import KERNEL, UNUSUAL, listed
@@ -52,6 +53,7 @@ def _circumstances(trial: Trial) -> Iterator[Trial]:
         for varied in itertools.islice(variations(enabling(trial, name), name), 2)
     )
     kernel = UNUSUAL[KERNEL]
+    yield trial.but(batch=CoupledBatch)
     for each in itertools.chain([trial, fast], changed):
         yield from (each.but(gradients=uneven), each.but(gradients=steady))
         yield from (each.scaled(1e-9), each.scaled(1e4), each.but(layout=kernel))

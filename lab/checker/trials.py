@@ -52,6 +52,7 @@ class Trial:
     """Makes the table of gradients from the layout's draw."""
     pull: bool = False
     """Whether the gradients also pull the weights back to the start."""
+    batch: type[Batch] = Batch
     curvature: float = 1.0
     """Scales the Hessian of each step's loss."""
     factors: Sequence[float] | np.ndarray = (1.0,)
@@ -144,7 +145,7 @@ class Run:
         if self.trial.meddle:
             self.trial.meddle(self)
         self.given = self.gradient()
-        batch = Batch(self.layout, self.arrays, self.given, self.trial.curvature)
+        batch = self.trial.batch(self.layout, self.arrays, self.given, self.trial.curvature)
         self.optimizer.Step(self.layout.named(self.given), loss=batch.loss, closure=batch)
         self.taken, self.visited = self.taken + 1, batch.visited
         return self.values
