@@ -12,6 +12,7 @@ import math
 
 import numpy as np
 from tabulate import tabulate
+from tqdm import tqdm
 
 from voptim.data import from_arrays, load
 from voptim.lab import Range, compare
@@ -125,7 +126,7 @@ if __name__ == "__main__":
     share, numbers = parser.parse_args().share, itertools.count()
 
     def take(count):
-        return itertools.islice(numbers, math.ceil(share * count))
+        return tqdm([next(numbers) for _ in range(math.ceil(share * count))], leave=False)
 
     show([false_verdicts(kind, take(count)) for kind, count in TWIN_RACES.items()])
     rows = [power(pair, data, take(RIVAL_RACES)) for pair in RIVALS for data in small_sets()]

@@ -77,8 +77,9 @@ def compare(
         data, specs, settings, seed=seed, out=out, resume=resume, progress=progress, validated=tune
     )
     final_seeds = range(experiment.seed, experiment.seed + seeds)
-    # For the rate alone, a seed needs only one point to start from.
-    draws = math.ceil(budget / 2) if space or budget > TRIALS_PER_OPTION else 1
+    # One start can follow the loss down to the best rate. Epochs to a target are too flat for that.
+    is_simple = not space and budget <= TRIALS_PER_OPTION and target_loss is None
+    draws = 1 if is_simple else math.ceil(budget / 2)
     tunings = [Tuning(spec, each, final_seeds, budget, draws) for spec, each in spaces]
     if tune:
         # A bad point must show before the folder is taken.
