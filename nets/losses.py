@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..optim import compiler
-from ..optim.compiler import (
-    AT_ONCE,
-    Elementwise,
-    Program,
-)
+from ..optim.compiler import AT_ONCE, Elementwise, Program
 from .inputs import as_rows
 from .kernels import compilable, is_compilable, softmax
 from .layers import Workspace

@@ -11,7 +11,7 @@ from .losses import LOSSES, Loss
 
 Part = Layer | Loss
 BUILT_IN = {cls.__name__: cls for cls in (Dense, Dropout, *ACTIVATIONS.values(), *LOSSES.values())}
-_SCALARS = int, float, str, type(None)
+_SCALARS = bool, int, float, str, type(None)
 
 
 class Description(TypedDict):
@@ -68,9 +68,9 @@ def describe(part: Part) -> Description:
             description["arrays"][name] = np.array(value)
         elif name in ("is_first", "_widths"):
             continue
-        elif isinstance(value, _SCALARS):
+        elif type(value) in _SCALARS:
             description["attributes"][name] = value
-        elif type(value) is tuple and all(isinstance(item, _SCALARS) for item in value):
+        elif type(value) is tuple and all(type(item) in _SCALARS for item in value):
             description["attributes"][name] = list(value)
     return description
 
@@ -91,7 +91,8 @@ def put_back(part: Part, saved: Description) -> None:
     for name, value in saved["attributes"].items():
         vars(part)[name] = tuple(value) if isinstance(value, list) else value
     for name, array in saved["arrays"].items():
-        vars(part)[name] = array.copy()[()]
+        is_array = array.ndim or isinstance(vars(part).get(name), np.ndarray)
+        vars(part)[name] = array.copy() if is_array else array[()]
 
 
 def outline(makeup: Makeup) -> dict[str, Any]:

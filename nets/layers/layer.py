@@ -7,12 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...optim import compiler
-from ...optim.compiler import (
-    AT_ONCE,
-    Elementwise,
-    Program,
-    aligned_zeros,
-)
+from ...optim.compiler import AT_ONCE, Elementwise, Program, aligned_zeros
 from ...optim.core import Fraction, checked
 from ..kernels import add_up_rows, compilable, is_compilable
 from .arrays import LiveArrays, Workspace
@@ -37,7 +32,7 @@ class Layer(ABC):
 
     @abstractmethod
     def forward(self, x: np.ndarray, training: bool) -> np.ndarray:
-        """The output for the rows `x`, which must be left as they are."""
+        """The output for the rows `x`, which are read-only."""
 
     @abstractmethod
     def backward(self, x: np.ndarray, y: np.ndarray, dy: np.ndarray) -> np.ndarray:
@@ -113,9 +108,8 @@ class Dense(Layer):
     @compilable
     def forward(self, x: Any, training: bool, program: Program = AT_ONCE) -> np.ndarray:
         y = self.workspace.get("y", (len(x), self.outputs))
-        return compiler.matmul(
-            x, self.parameters["weights"], y, self.parameters.get("biases"), program
-        )
+        weights, biases = self.parameters["weights"], self.parameters.get("biases")
+        return compiler.matmul(x, weights, y, biases, program)
 
     @compilable
     def backward(self, x: Any, y: Any, dy: np.ndarray, program: Program = AT_ONCE) -> Any:
