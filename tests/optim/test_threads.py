@@ -68,3 +68,25 @@ def test_forked_children_and_more_threads_than_cores(tmp_path):
             print(set(pool.map(walk, [1, 2, 3, 4, 5])) == {first})
     """
     assert python(program, tmp_path) == "True"
+
+
+def test_training_has_the_same_bits_on_more_threads_than_cores(tmp_path):
+    program = """
+        import numpy as np
+        from voptim.nets import DeepNet, train
+        from voptim.optim import TAdam, TMuon, thread_limit
+        from voptim.optim.compiler import cores
+
+        cores.usable_cores, cores._blas = lambda: 7, lambda: type("No", (), {"lib_controllers": []})
+        x = np.random.default_rng(0).normal(size=(500, 1601))
+
+        def bits(widths, cls, threads):
+            with thread_limit(threads):
+                net = DeepNet([1601, *widths], dropout=0.1 * (len(widths) > 1))
+                history = train(net, cls(net), x, np.arange(500) % 7, batch_size=250, rescore=True)
+            return str(history), *(array.tobytes() for array in net.parameters.values())
+
+        for widths, cls in [([10], TAdam), ([150, 333], TAdam), ([99, 7], TMuon)]:
+            print(len({bits(widths, cls, threads) for threads in (1, 2, 3, 7)}))
+    """
+    assert python(program, tmp_path).split() == ["1"] * 3
