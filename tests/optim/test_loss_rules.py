@@ -61,7 +61,7 @@ def test_sophia_evaluates_only_when_an_array_is_due():
 def test_sophias_differences_find_the_curvature_of_a_float32_relu_net():
     x, labels = clusters(256)
     net = DeepNet([20, 16, 4], activation="relu", loss="softmax", seed=0)
-    optimizer = TSophia(net, learning_rate=0, refresh_every=1)
+    optimizer = TSophia(net, learning_rate=1e-12, refresh_every=1)
     train(net, optimizer, x, labels, epochs=400, batch_size=256, seed=0)
     w1, b1, w2, b2 = net.parameters.values()
     hidden = np.maximum(x @ w1 + b1, 0)
