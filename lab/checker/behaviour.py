@@ -145,7 +145,7 @@ def _quadratic(trial: Trial, rate: float, condition: float, noise: float) -> flo
 
     def bowl(point: np.ndarray, centre: np.ndarray) -> tuple[float, np.ndarray]:
         error = point @ axes - centre
-        return curvatures @ error**2 / 2, axes @ (curvatures * error)
+        return float(curvatures @ error**2) / 2, axes @ (curvatures * error)
 
     def batch() -> Loss:
         centre = target + noise * rng.standard_normal(size) / curvatures

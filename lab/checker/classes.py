@@ -43,7 +43,8 @@ def _derived(cls: Any, changes: Callable[[type], dict[str, Any]]) -> Any:
     if issubclass(cls, Wrapper):
         rules = {pattern: _derived(rule, changes) for pattern, rule in cls.rules.items()}
         body = body | ({} if rules == cls.rules else {"rules": rules})
-    return type(cls)(cls.__name__, (cls,), body) if body else cls
+    metaclass: Any = type(cls)
+    return metaclass(cls.__name__, (cls,), body) if body else cls
 
 
 def _deal_arrays(self: ByName) -> dict[str, list[str]]:

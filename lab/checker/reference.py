@@ -5,7 +5,7 @@ import functools
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -34,7 +34,7 @@ def resolve(against: Any, trial: Trial) -> tuple[str, Trial]:
     inner = against.func if isinstance(against, functools.partial) else against
     title = title if isinstance(title, str) else getattr(inner, "__name__", repr(inner))
     if callable(inner) and not isinstance(bridged(inner), type):
-        return title, Trial(as_class(against), rate)
+        return title, Trial(as_class(cast(Any, against)), rate)
     found = resolve_optimizer(against)
     options = {name: value for name, value in trial.options.items() if name in found.cls.defaults()}
     options = options | rate | dict(found.options)
@@ -46,7 +46,8 @@ def resolve(against: Any, trial: Trial) -> tuple[str, Trial]:
 def follows(trial: Trial, reference: Trial, title: str) -> str:
     trial = trial.but(factors=CHANGING_RATE)
     first = trial.but(cls=reference.cls, options=reference.options)
-    if not np.array_equal(*(_path_of(first, title, "gradients near 1") for _ in range(2))):
+    once, again = (_path_of(first, title, "gradients near 1") for _ in range(2))
+    if not np.array_equal(once, again, equal_nan=True):
         raise BadReference(f"the reference, {title}, takes other steps each time that it is run")
     count, skipped, blurred = 0, [], []
     for words, changes, run in _runs(trial, reference):
