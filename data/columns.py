@@ -23,7 +23,7 @@ def fold(text: str) -> str:
 
 def name_key(name: str) -> str:
     """The form in which 'Sepal Length' and 'sepal_length' are one column."""
-    return re.sub("[ _]+", " ", fold(name))
+    return re.sub("[ _]+", " ", fold(name).strip("'"))
 
 
 def by_position(row: int) -> str:

@@ -77,6 +77,7 @@ AS_PEOPLE_SAVE = {
     "padded": CLEAN.replace(",", " , "),
     "quoted and spaced": FRAME.to_csv(index=False, quoting=1).replace(",", ", "),
     "header in words": "Body Mass ,CITY, Born,SPECIES\n" + "".join(LINES),
+    "header in single quotes": "'body_mass','city','born','species'\n" + "".join(LINES),
     "title": "Survey,,,\n,,,\n" + CLEAN,
     "details above": "Source:,Ann\n\n# A comment\n" + CLEAN,
     "blank rows": with_line(12, "\n  \n,,,") + ",,,\n\n",
