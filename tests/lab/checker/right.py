@@ -130,13 +130,8 @@ class ScheduleFree(Rule):
     slots = ("z", "v")
 
     def initial_state(self, array):
-        return {"z": array.copy(), "v": np.zeros_like(array), "total": np.zeros(())}
-
-    def initial_shared(self):
-        return {"top": 0.0}
-
-    def before_step(self, parameters):
-        self.shared.top = max(self.shared.top, self.rate)
+        numbers = {"top": np.zeros(()), "total": np.zeros(())}
+        return {"z": array.copy(), "v": np.zeros_like(array), **numbers}
 
     def decay(self, weights, weight_decay):
         pass
@@ -146,8 +141,9 @@ class ScheduleFree(Rule):
         state.v = self.beta2 * state.v + (1 - self.beta2) * g * g
         root = np.sqrt(state.v / (1 - self.beta2**self.parameter.step))
         state.z -= self.rate * (g / (root + self.epsilon) + self.parameter.weight_decay * y)
-        state.total += self.shared.top**2
-        x += self.shared.top**2 / (state.total or 1) * (state.z - x)
+        state.top = max(state.top, self.rate)
+        state.total += state.top**2
+        x += state.top**2 / (state.total or 1) * (state.z - x)
         y[...] = (1 - self.beta1) * state.z + self.beta1 * x
 
     def evaluation_weights(self, weights, state):
