@@ -271,9 +271,19 @@ class VOptimizer(Stepping, Configurable, ABC):
 
     def backup(self, with_weights: bool = True) -> Callable[[], None]:
         """A function that puts all state, and the weights, back to what they are now."""
+        return self.backup_without((), with_weights)
+
+    def way_back(self) -> Callable[[], None]:
+        """What undoes the coming step if an evaluation fails. A rule may know a cheaper way."""
+        return self.backup()
+
+    def backup_without(self, spared: tuple[str, ...], with_weights: bool) -> Callable[[], None]:
+        """As `backup`, but leaving out the slots that are named."""
         active, rng = self._active, vars(self).get("rng")
         states = [self.shared, *[each.state for each in active]]
-        slots = [array for state in states for array in arrays_of(state).values()]
+        slots = [
+            a for state in states for name, a in arrays_of(state).items() if name not in spared
+        ]
         restore_arrays = closures.backup(
             [*[each.array for each in active if with_weights], *slots], states
         )

@@ -45,6 +45,8 @@ def summed(rule: Callable[..., Any]) -> Callable[..., float]:
 
     >>> summed(lambda a, b: a * b)(np.array([1.0, 2.0]), np.array([3.0, 4.0]))
     11.0
+
+    A method is written as for `fused`, and returns the array whose sum the call gives.
     """
     return Fused(rule, sums=True)
 
@@ -72,7 +74,7 @@ class Fused(Declared):
         traced = self._known(arguments)
         total = traced.run(arguments) if traced and traced.is_compiled else None
         if total is None:
-            if self.sums or isinstance(arguments[0], np.ndarray):
+            if isinstance(arguments[0], np.ndarray):
                 total = self._run_on_copies(arguments)
             else:
                 return self._run_method(arguments)
@@ -99,12 +101,15 @@ class Fused(Declared):
     def _run_method(self, arguments: Sequence[Any]) -> Any:
         """Arrays that are strided, overlap or differ in form are left to NumPy itself."""
         arrays = [each for each in arguments if isinstance(each, np.ndarray)]
+        if not arrays:
+            raise TypeError(f"{self.rule.__name__} is compiled for arrays, and was given none")
         forms = {(type(each), each.dtype, each.shape) for each in arrays}
         if len(forms) == 1 and type(arrays[0]) is np.ndarray and arrays[0].dtype in _FLOATS:
             traced = self.traced(arguments)
-            if traced.is_compiled and traced.run(arguments) is not None:
-                return None
-        return self.rule(*arguments)
+            if traced.is_compiled and (total := traced.run(arguments)) is not None:
+                return total if self.sums else None
+        returned = self.rule(*arguments)
+        return float(np.sum(returned)) if self.sums else returned
 
     def _run_on_copies(self, arguments: Sequence[Any]) -> float:
         """As in NumPy, all is read before anything is written, whatever the layout or overlap."""

@@ -30,6 +30,8 @@ def loop(arrays, numbers, start, stop):
 _SUM = """
 def loop(arrays, numbers, start, stop):
     {before}
+    if start == COMMIT:
+        {commits}
     total = 0.0
     for first in range(start, stop, 2048):
         run = dtype(0)
@@ -79,13 +81,17 @@ def source_of(trace: Trace) -> str:
     for n, (path, own_dtype) in enumerate(trace.arrays.items()):
         if path in results and own_dtype:
             commits.append(f"a{n}[0] = {names[results[path]]}")
+        elif path in results and not graph.nodes[results[path]].operands:
+            each.append(f"a{n}[i] = {names[results[path]]}")  # A copy is exact.
         elif path in results:
             # Subnormal numbers are slow on many CPUs, and decaying state would stay among them.
             each.append(f"new = dtype({names[results[path]]})")
             each.append(f"a{n}[i] = dtype(0) if abs(new) < tiny else new")
     if TOTAL in results:
         each.append(f"run = add_in_any_order(run, dtype({names[results[TOTAL]]}))")
-        return _SUM.format(before=_block(before, 1), each=_block(each, 3))
+        return _SUM.format(
+            before=_block(before, 1), commits=_block(commits, 2), each=_block(each, 3)
+        )
     return _UPDATE.format(
         before=_block(before, 1), commits=_block(commits, 2), each=_block(each or ["pass"], 2)
     )

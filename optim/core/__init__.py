@@ -1,7 +1,7 @@
 """What `Step` is made of: options, parameters, gradients and the `state_dict`."""
 
 from . import closures, curvature, line_search, matrices, state_dict
-from .arithmetic import add_scaled, dot, norm, scale
+from .arithmetic import add_scaled, assign, copy_of, dot, norm, scale
 from .closures import Closure
 from .configurable import Configurable
 from .factored import Factored
@@ -67,12 +67,14 @@ __all__ = [
     "Whole",
     "add_scaled",
     "arrays_of",
+    "assign",
     "checked",
     "checked_loss",
     "closures",
     "collect",
     "conditioned",
     "copy_into",
+    "copy_of",
     "curvature",
     "declared",
     "dot",

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..compiler import fused, summed
 
+_LARGE = 24_000
 _SMALLEST_PLAIN_NORM = 1e-15  # Below this, float32 squares start to vanish.
 
 
@@ -17,6 +18,25 @@ def scale(a: float, _: float, factor: float) -> float:
 @fused
 def add_scaled(a: float, b: float, a_share: float, b_share: float) -> float:
     return a_share * a + b_share * b
+
+
+@fused
+def _copy(_: float, source: float) -> float:
+    return source
+
+
+def assign(target: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """target[...] = source. A large array is split as in a step, so each core keeps its part."""
+    is_alike = source.dtype == target.dtype and source.flags.contiguous and target.flags.contiguous
+    if source.size >= _LARGE and is_alike and source.dtype.char in "fd":
+        _copy(target, source)
+    else:
+        target[...] = source
+    return target
+
+
+def copy_of(array: np.ndarray) -> np.ndarray:
+    return assign(np.empty(array.shape, array.dtype), array)
 
 
 @summed

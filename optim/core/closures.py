@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler import Fused
+from ..compiler import Fused, fused
+from .arithmetic import add_scaled, assign, copy_of
 from .gradients import LARGEST, by_parameter, checked_loss, converted, refuse_above, total_norm
 from .options import unknown
 from .parameters import Parameter
@@ -55,7 +56,10 @@ def hessian_times(
     """A central difference of two gradients, unless the closure has an exact `hessian_times`."""
     for name in vectors.keys() - {each.name for each in parameters}:
         raise ValueError(unknown("unfrozen parameter", name, [each.name for each in parameters]))
-    along = [converted(p, vectors.get(p.name, np.zeros_like(p.array))) for p in parameters]
+    along = [
+        converted(p, vectors[p.name] if p.name in vectors else np.zeros_like(p.array))
+        for p in parameters
+    ]
     refuse_above(parameters, along, LARGEST)
     if exact := getattr(closure, "hessian_times", None):
         given = exact({each.name: v for each, v in zip(parameters, along, strict=True)})
@@ -69,10 +73,15 @@ def hessian_times(
     return {each.name: product for each, product in zip(parameters, products, strict=True)}
 
 
+@fused
+def _slope(ahead: float, behind: float, distance: float) -> float:
+    return (ahead - behind) / distance
+
+
 def _difference(
     closure: Closure, parameters: Sequence[Parameter], names: Any, along: list[np.ndarray]
 ) -> list[np.ndarray]:
-    centres = [each.array.copy() for each in parameters]
+    centres = [copy_of(each.array) for each in parameters]
     # This reach balances the error of the difference against rounding.
     rounding = max(float(np.finfo(each.dtype).eps) for each in centres)
     reach = math.cbrt(rounding) * (1 + total_norm(centres)) / (total_norm(along) or 1)
@@ -80,22 +89,21 @@ def _difference(
     try:
         for offset in (reach, -reach):
             for each, centre, vector in zip(parameters, centres, along, strict=True):
-                np.add(centre, offset * vector, out=each.array)
+                add_scaled(assign(each.array, centre), vector, 1.0, offset)
             loss, gradients = evaluated(closure, parameters, names)
             sides.append(refuse_above(parameters, gradients, LARGEST))
             checked_loss(loss)
     finally:
         for each, centre in zip(parameters, centres, strict=True):
-            each.array[...] = centre
+            assign(each.array, centre)
     for ahead, behind in zip(*sides, strict=True):
-        ahead -= behind
-        ahead /= 2 * reach
+        _slope(ahead, behind, 2 * reach)
     return list(sides[0])
 
 
 def backup(arrays: Sequence[np.ndarray], holders: Sequence[Any]) -> Callable[[], None]:
     """A function that puts back the arrays' values, and the attributes of the holders."""
-    copies = [each.copy() for each in arrays]
+    copies = list(map(copy_of, arrays))
     attributes = [dict(vars(each)) for each in holders]
 
     def restore() -> None:

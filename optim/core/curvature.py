@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .arithmetic import add_scaled, dot, norm, scale
+from .arithmetic import add_scaled, copy_of, dot, norm, scale
 from .parameters import State
 
 
@@ -37,7 +37,7 @@ def inverse_hessian_times(memory: State, vector: np.ndarray) -> np.ndarray:
     """The two-loop recursion, on a memory that has at least one pair."""
     rows = [count % len(memory.sy) for count in range(int(memory.pairs))[-len(memory.sy) :]]
     s, y, sy = memory.s[:, : vector.size], memory.y[:, : vector.size], memory.sy.tolist()
-    result, shares = vector.copy(), {}
+    result, shares = copy_of(vector), {}
     for row in reversed(rows):
         shares[row] = dot(s[row], result) / sy[row]
         add_scaled(result, y[row], 1.0, -shares[row])

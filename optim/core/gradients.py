@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..compiler import aligned_zeros, fused, summed
-from .arithmetic import norm, peak
+from .arithmetic import assign, norm, peak
 from .options import unknown
 from .parameters import Parameter
 
@@ -63,7 +63,7 @@ def converted(parameter: Parameter, given: Any) -> np.ndarray:
     if gradient.dtype.kind not in "fiub":
         raise TypeError(f"the gradient of {name!r} is {gradient.dtype}, not real")
     with np.errstate(over="ignore"):
-        return gradient.astype(array.dtype, order="C")
+        return assign(np.empty(array.shape, array.dtype), gradient)
 
 
 def conditioned(

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import compiler
 from ..compiler import CannotFuse, Fused, Guards, aligned_zeros
+from .arithmetic import copy_of
 from .gradients import (
     SURELY_FINE,
     by_parameter,
@@ -138,7 +139,7 @@ class Plan:
         elif self._scratch:
             gradients, keeps_copies = self._scratch, False
         for each, gradient in zip(self.parameters, gradients, strict=True):
-            each.gradient = read_only(gradient.copy() if keeps_copies else gradient)
+            each.gradient = read_only(copy_of(gradient) if keeps_copies else gradient)
 
     def update(self, step: int, rate: float, loss: float | None) -> bool:
         """Update every array in one call, unless that would not do what the hooks do one by one."""

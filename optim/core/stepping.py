@@ -62,7 +62,7 @@ class Stepping:
         plan.receive(gradients, keeps_copies=uses_closure or bool(may_backward))
         if loss is not None:
             loss = checked_loss(loss) + (l2_penalty(self._active) if self.uses_loss else 0)
-        restore = self.backup() if uses_closure or (loss is None and self.uses_loss) else None
+        restore = self.way_back() if uses_closure or (loss is None and self.uses_loss) else None
         given = {"_closure": closure, "_may_evaluate": uses_closure}
         given |= {} if loss is None else {"loss": loss}
         own.update(given)

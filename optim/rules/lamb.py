@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..base import VOptimizer
-from ..compiler import fused
+from ..compiler import summed
 from ..core import (
     Epsilon,
     Fraction,
@@ -45,22 +45,24 @@ class TLamb(VOptimizer):
             super().decay(weights, weight_decay)
 
     def UpdateWeights(self, weights: np.ndarray, gradients: np.ndarray, state: State) -> None:
-        self._find_direction(u := np.empty(weights.shape, weights.dtype), weights, gradients, state)
-        size, length = norm(weights), norm(u)
+        u = np.empty(weights.shape, weights.dtype)
+        size, length = norm(weights), math.sqrt(self._find_direction(u, weights, gradients, state))
         # Kept finite, as a fading u would take the ratio past the dtype's range.
         ratio = min(size / length, 1e30) if size and length else 1.0
         add_scaled(weights, u, 1.0, -self.rate * ratio)
 
     UpdateBiases = UpdateWeights
 
-    @fused
+    @summed
     def _find_direction(
         self, u: np.ndarray, weights: np.ndarray, gradients: np.ndarray, state: State
-    ) -> None:
+    ) -> np.ndarray:
+        """Set u. The call gives ‖u‖²."""
         t = self.parameter.step
         state.m = self.beta1 * state.m + (1 - self.beta1) * gradients
         state.v = self.beta2 * state.v + (1 - self.beta2) * gradients**2
         c = math.sqrt(1 - self.beta2**t)  # √v̂ is √v/c.
         u[...] = c / (1 - self.beta1**t) * state.m / (np.sqrt(state.v) + c * self.epsilon)
-        if self.decay_in_ratio:
+        if self.decay_in_ratio and self.parameter.weight_decay:
             u += self.parameter.weight_decay * weights
+        return u * u

@@ -1,13 +1,25 @@
 """L-BFGS: a quasi-Newton direction from the last few steps, and a line search along it."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..base import VOptimizer
 from ..compiler import fused
-from ..core import Count, NonNegative, Parameter, State, add_scaled, curvature, dot, line_search
+from ..core import (
+    Count,
+    NonNegative,
+    Parameter,
+    State,
+    add_scaled,
+    assign,
+    copy_of,
+    curvature,
+    dot,
+    line_search,
+)
 
 
 class TLBFGS(VOptimizer):
@@ -43,6 +55,10 @@ class TLBFGS(VOptimizer):
         last_search = {"t": 0.0, "end_loss": 0.0, "moved": np.zeros(len(arrays))}
         return curvature.empty_memory(self.memory, size, dtype) | last_search
 
+    def way_back(self) -> Callable[[], None]:
+        """The memory does not change until after the search, which puts the weights back itself."""
+        return self.backup_without(("s", "y"), with_weights=False)
+
     def before_step(self, parameters: list[Parameter]) -> None:
         shared, given = self.shared, {each.name for each in parameters}
         moving = [name in given for name in sorted(self.parameters)]
@@ -75,11 +91,11 @@ class TLBFGS(VOptimizer):
             direction = -g / max(1, float(np.abs(g).sum()))
         ends = np.cumsum([each.array.size for each in parameters])
         for each, part in zip(parameters, np.split(direction, ends[:-1]), strict=True):
-            each.state.direction[...] = part.reshape(each.array.shape)
+            assign(each.state.direction, part.reshape(each.array.shape))
 
     def _search(self, parameters: list[Parameter], is_steady: bool) -> line_search.Trial:
         """This leaves the weights as they were."""
-        homes = [each.array.copy() for each in parameters]
+        homes = [copy_of(each.array) for each in parameters]
 
         def trial(t: float, loss: float, gradients: list[np.ndarray]) -> line_search.Trial:
             pairs = zip(parameters, gradients, strict=True)
@@ -93,7 +109,7 @@ class TLBFGS(VOptimizer):
                 loss, gradients = self.evaluate()
             finally:
                 for each, home in zip(parameters, homes, strict=True):
-                    each.array[...] = home
+                    assign(each.array, home)
             return trial(t, loss, [gradients[each.name] for each in parameters])
 
         start = trial(0.0, self.loss, [each.gradient for each in parameters])

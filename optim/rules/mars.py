@@ -1,12 +1,23 @@
 """MARS: Adam on a gradient whose noise is reduced by a second look at the same batch."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from ..base import VOptimizer
 from ..compiler import fused
-from ..core import Epsilon, Fraction, NonNegative, Parameter, Positive, State, add_scaled, norm
+from ..core import (
+    Epsilon,
+    Fraction,
+    NonNegative,
+    Parameter,
+    Positive,
+    State,
+    add_scaled,
+    assign,
+    norm,
+)
 
 
 @fused
@@ -40,6 +51,10 @@ class TMARS(VOptimizer):
     def initial_state(self, array: np.ndarray) -> dict[str, np.ndarray | None]:
         return super().initial_state(array) | {"clipping": np.array(1.0)}
 
+    def way_back(self) -> Callable[[], None]:
+        """m and v do not change until after the evaluation."""
+        return self.backup_without(("m", "v"), with_weights=True)
+
     def before_step(self, parameters: list[Parameter]) -> None:
         for each in parameters:
             if each.step == 1:
@@ -48,7 +63,7 @@ class TMARS(VOptimizer):
         _, earlier = self.evaluate()
         share, limit = self.gamma * self.beta1 / (1 - self.beta1), self.max_norm
         for each in parameters:
-            each.array[...] = each.state.last_weights
+            assign(each.array, each.state.last_weights)
             add_scaled(c := earlier[each.name], each.gradient, -share, 1 + share)
             c.flags.writeable, each.gradient = False, c
             each.state.clipping[...] = limit / max(limit, norm(c)) if limit else 1

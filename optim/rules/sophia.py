@@ -1,5 +1,7 @@
 """Sophia: momentum over an estimate of the Hessian's diagonal, clipped value by value."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..base import VOptimizer
@@ -42,6 +44,10 @@ class TSophia(VOptimizer):
     @property
     def uses_closure(self) -> bool:
         return any(each.step % self.refresh_every == 0 for each in self._active)
+
+    def way_back(self) -> Callable[[], None]:
+        """Nothing changes until after `hessian_times`, which puts the weights back itself."""
+        return self.backup_without(self.slots, with_weights=False)
 
     def before_step(self, parameters: list[Parameter]) -> None:
         due = {each.name: each for each in parameters if (each.step - 1) % self.refresh_every == 0}

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base import VOptimizer
 from ..compiler import fused, summed
-from ..core import Parameter
+from ..core import Parameter, copy_of
 from .wrapper import Wrapper
 
 
@@ -47,12 +47,12 @@ class Cautious(Wrapper):
     cautious_decay: bool = False
 
     def inner_step(self, parameters: list[Parameter]) -> None:
-        befores = [each.array.copy() for each in parameters]
+        befores = [copy_of(each.array) for each in parameters]
         super().inner_step(parameters)
         rate = self.rate
         for each, before in zip(parameters, befores, strict=True):
             self.parameter, self.rate = each, rate * each.rate_scale
-            decayed = before.copy() if self.cautious_decay else before
+            decayed = copy_of(before) if self.cautious_decay else before
             self.decay(decayed, each.weight_decay)
             if self.cautious_steps:
                 share = _count_downhill(each.array, each.gradient, decayed) / max(1, before.size)

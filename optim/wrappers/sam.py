@@ -1,6 +1,8 @@
 """SAM: step along the gradient at the worst point nearby, and so towards flat minima."""
 
-from ..core import NonNegative, Parameter, add_scaled, total_norm
+from collections.abc import Callable
+
+from ..core import NonNegative, Parameter, add_scaled, assign, copy_of, total_norm
 from .wrapper import Wrapper
 
 
@@ -20,12 +22,20 @@ class SAM(Wrapper):
 
     radius: NonNegative = 0.05
 
+    def way_back(self) -> Callable[[], None]:
+        """The weights go home below, and the rule within undoes its own step if that fails."""
+        return self.backup_without((), with_weights=False)
+
     def before_step(self, parameters: list[Parameter]) -> None:
         size = total_norm([each.gradient for each in parameters])
         reach = min(self.radius / size, 1e30) if size else 0.0  # Within float32's range.
-        homes = [each.array.copy() for each in parameters]
+        homes = [copy_of(each.array) for each in parameters]
+        try:
+            for each in parameters:
+                add_scaled(each.array, each.gradient, 1.0, reach)
+            _, gradients = self.evaluate()
+        finally:
+            for each, home in zip(parameters, homes, strict=True):
+                assign(each.array, home)
         for each in parameters:
-            add_scaled(each.array, each.gradient, 1.0, reach)
-        _, gradients = self.evaluate()
-        for each, home in zip(parameters, homes, strict=True):
-            each.array[...], each.gradient = home, gradients[each.name]
+            each.gradient = gradients[each.name]

@@ -274,7 +274,8 @@ def test_a_fused_hook_over_a_plain_one_leaves_it_plain():
 
 def test_every_built_in_gives_the_result_of_its_plain_body(cls):
     members = {name: getattr(cls, name) for name in dir(cls)}
-    plain = {name: each.rule for name, each in members.items() if hasattr(each, "rule")}
+    # A compiled sum has another order than NumPy's, so those stay as they are.
+    plain = {name: each.rule for name, each in members.items() if not getattr(each, "sums", True)}
     ours, numpys = (
         outcome(c, np.float32, {"w": (6, 5), "b": (5,)}, 12)
         for c in (cls, type("T", (cls,), plain))
@@ -294,3 +295,16 @@ def test_a_class_with_no_source_file_is_compiled_in_a_worker_too():
     sent = pickle.loads(cloudpickle.dumps(fast))
     assert sent(arrays()).compiled_step(arrays())
     assert_equal(outcome(sent, np.float64, SHAPES), outcome(plain, np.float64, SHAPES))
+
+
+@pytest.mark.parametrize("view", [np.asarray, np.transpose])
+def test_a_summed_method_changes_its_arrays_and_adds_up_what_it_returns(view):
+    class Halver:
+        @summed
+        def halve(self, x):
+            x /= 2
+            return x * x
+
+    x = np.full((300, 200), 6.0)
+    assert Halver().halve(view(x)) == 9 * x.size
+    assert_equal(x, 3)

@@ -101,6 +101,8 @@ class _Tracer(Sandbox):
         returned = self.enter(self.declared, *map(self.argument, range(len(self.arguments))))
         results: Results = {path: array._node for path, array in self.live.items()}
         if self.declared.sums:
+            if self.first > 0 and not is_array(returned):
+                raise Unsupported("it must return an array to add up")
             results[TOTAL] = symbol(self, returned)._node
         elif returned is not None:
             raise Unsupported("it returns a value; a fused method changes its arrays in place")
@@ -162,7 +164,7 @@ class _Tracer(Sandbox):
 
     def enter(self, declared: Declared, /, *arguments: Any, **keywords: Any) -> Any:
         is_by_element = bool(arguments) and is_array(arguments[0])
-        if is_by_element and declared.sums and self.entered:
+        if declared.sums and self.entered and any(map(is_array, arguments)):
             raise Unsupported("a sum over an array is not element-wise maths")
         self.entered.append(declared.rule)
         if is_by_element:
