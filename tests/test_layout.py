@@ -25,7 +25,8 @@ def file_of(parts):
 
 def imports(path):
     """All of our files that a file imports, inside functions and under TYPE_CHECKING too."""
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    stub = path.with_suffix(".pyi")  # It lists what a package loads lazily.
+    for node in ast.walk(ast.parse((stub if stub.exists() else path).read_bytes())):
         if isinstance(node, ast.ImportFrom) and node.level:
             package = path.relative_to(ROOT).parts[: -node.level]
             target = (*package, *filter(None, (node.module or "").split(".")))
