@@ -15,7 +15,7 @@ def obeys_schedule(trial: Trial) -> str:
     usual, first_half = Run(trial).advance(), np.arange(trial.steps) < trial.steps // 2
     # A rate that only caps the step may have to fall a long way before it matters.
     ends = [Run(trial.but(factors=np.where(first_half, 1, low))).advance() for low in (0.5, 1e-4)]
-    if deaf := trial.layout.where(np.equal(ends, usual).all(axis=0)):
+    if deaf := trial.layout.where((ends[0] == usual) & (ends[1] == usual)):
         raise Failure(f"the {listed(deaf)} ignore a change of rate. Read self.rate at every step")
     own_decay = "weight_decay" in own_options(trial.cls)
     for each in [trial, trial.given(weight_decay=0.1)] if own_decay else [trial]:
