@@ -60,7 +60,7 @@ def test_a_package_is_reached_through_its_exports():
         for source, target in EDGES
         if len(target) > fork(source, target) + 1 and target[-1] != "__init__"
         if target != ("optim", "schedules")  # A public module.
-        if "rules" not in target or source != ("optim", "__init__")  # It lists them itself.
+        if source != (*target[: len(source) - 1], "__init__")  # It may export all beneath it.
     ]
     assert sorted(inside) == []
 

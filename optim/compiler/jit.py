@@ -28,7 +28,7 @@ _FLAGS: Any = {"error_model": "numpy", "fastmath": {"contract"}}
 _FLAGS |= {"_nrt": False, "no_cfunc_wrapper": True}  # Nothing here allocates or counts references.
 _compile_seconds = {}  # Its keys own the machine code, in which a helper may still be spinning.
 _SEAL_BYTES = 32
-_MACHINERY = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_MACHINERY = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 
 
 def renamed(function: Any, key: Any) -> Any:

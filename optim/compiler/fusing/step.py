@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from .jit import address_of, caller, compiled, inner, record_at
+from ..jit import address_of, caller, compiled, inner, record_at
+from ..threads import install
+from ..tracing import CLOCK
 from .objects import array_at, fits, floats_at, is_writeable, item, words_at
 from .passes import JOB, MAX_SLICES, SLICE, VALUES_PER_THREAD, commit, job_at, run_pass
-from .threads import install
 from .traced import Traced
-from .tracing import CLOCK
 
 Calls = Sequence[tuple[Traced, Sequence[Any]]]
 """One for each array, with its arguments. The second array of each stands for the gradient."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from .jit import inner, pointer_to, record_at
+from ..jit import inner, pointer_to, record_at
 
 _HEAD = object.__basicsize__
 _TUPLE_ITEMS, BYTES_CONTENT = tuple.__basicsize__, bytes.__basicsize__ - 1

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy import intp
 
-from .jit import as_written, inlined, inner, pointer, stack_buffer
+from ..jit import as_written, inlined, inner, pointer, stack_buffer
 from .loads import lanes, load, load_columns, prefetch, store
 from .vectors import MOST_LANES
 

@@ -8,7 +8,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from .jit import cgutils, intrinsic
+from ..jit import cgutils, intrinsic
 from .vectors import INT32, VECTOR_BYTES, call_llvm, llvm_suffix, shuffle, spread, vector_for
 
 _WORD = ir.IntType(64)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from .jit import address_of, intrinsic, pointer_to
-from .tracing import TOTAL, WHERE, Graph, Trace
+from ..jit import address_of, intrinsic, pointer_to
+from ..tracing import TOTAL, WHERE, Graph, Trace
 
 LOOP = types.float64(
     types.CPointer(types.int64), types.CPointer(types.float64), types.int64, types.int64

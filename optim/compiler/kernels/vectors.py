@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .jit import HAS_AVX512, cgutils, intrinsic
+from ..jit import HAS_AVX512, cgutils, intrinsic
 
 VECTOR_BYTES = 128 if HAS_AVX512 else 64
 MOST_LANES = VECTOR_BYTES // 4

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numba import types
 
-from .jit import (
+from ..jit import (
     address,
     caller,
     compiled,
@@ -19,9 +19,9 @@ from .jit import (
     task_of,
     type_checked,
 )
+from ..memory import CALL_WORDS, Form
+from ..threads import install, run_task, span
 from .loads import lanes, load_each, store
-from .memory import CALL_WORDS, Form
-from .threads import install, run_task, span
 from .vectors import by_dtype, magnitude, where
 
 _TASK, _MOST_PARTS, _ARGUMENTS = range(3)  # Where each begins, among a call's words.

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from .jit import caller, compiled, inner, intrinsic, record_at, stack_buffer
+from ..jit import caller, compiled, inner, intrinsic, record_at, stack_buffer
+from ..threads import install, parallel, span
+from ..tracing import MAX_ARRAYS
 from .loops import COMMIT, LOOP
 from .objects import BYTES_CONTENT, fits, floats_at, is_plain, is_writeable, item, size_of, words_at
-from .threads import install, parallel, span
-from .tracing import MAX_ARRAYS
 
 # An array is cut into slices by its size alone, so no sum depends on the number of threads.
 SLICE, MAX_SLICES = 3072, 64

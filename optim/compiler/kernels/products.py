@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from numpy import intp
 
-from .cores import usable_cores
-from .jit import as_written, inlined, inner, pointer, stack_buffer
-from .kernels import AT_ONCE, Indices, Kernel, OutMatrix, OutRow, Program, Row, StridedMatrix
+from ..cores import usable_cores
+from ..jit import as_written, inlined, inner, pointer, stack_buffer
+from ..memory import aligned_zeros
+from ..threads import span
 from .loads import lanes, load, store
-from .memory import aligned_zeros
-from .threads import span
+from .programs import AT_ONCE, Indices, Kernel, OutMatrix, OutRow, Program, Row, StridedMatrix
 from .tiles import (
     BLOCK_COLUMNS,
     BLOCK_DEPTH,

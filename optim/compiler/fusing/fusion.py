@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ..tracing import Declared, trace
 from .traced import Traced
-from .tracing import Declared, trace
 
 TRACES_KEPT = 64  # For one function. They differ in classes, dtypes, options or globals.
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)

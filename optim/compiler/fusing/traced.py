@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .tracing import Path, Trace, spelled
+from ..tracing import Path, Trace, spelled
 
 
 class Traced:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from .jit import inlined
+from ..jit import inlined
 from .vectors import by_dtype, magnitude, power_of_two, rounded, where
 
 _LOG2_E = 1 / math.log(2)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from .memory import CALL_WORDS, Form
+from ..memory import CALL_WORDS, Form
 
 VALUES_PER_THREAD = 8192
 _NO_CALL = np.empty(0, np.int64)

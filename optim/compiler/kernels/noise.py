@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from .jit import caller
-from .kernels import Kernel, OutMatrix, Program
+from ..jit import caller
+from .programs import Kernel, OutMatrix, Program
 
 _word: Any = types.int64
 _next_32_bits, _next_double = caller(types.uint32(_word)), caller(types.float64(_word))

@@ -1,0 +1,1 @@
+"""Compiled loops that are written by hand, for the net and for matrix rules."""
