@@ -273,7 +273,7 @@ class VOptimizer(Stepping, Configurable, ABC):
         """A function that puts all state, and the weights, back to what they are now."""
         return self.backup_without((), with_weights)
 
-    def way_back(self) -> Callable[[], None]:
+    def backup_for_step(self) -> Callable[[], None]:
         """What undoes the coming step if an evaluation fails. A rule may know a cheaper way."""
         return self.backup()
 

@@ -5,6 +5,8 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from ...optim import ByName, VOptimizer, Wrapper
 from ...optim.compiler import Fused
 
@@ -29,7 +31,7 @@ def fused_methods(cls: type) -> dict[str, Fused]:
 
 def undecorated(cls: type[VOptimizer]) -> type[VOptimizer]:
     """The class with plain NumPy bodies for its fused methods. Without any, the class itself."""
-    return _derived(cls, lambda each: {n: f.rule for n, f in fused_methods(each).items()})
+    return _derived(cls, lambda each: {n: _plain(f) for n, f in fused_methods(each).items()})
 
 
 def for_any_names(cls: type[VOptimizer]) -> type[VOptimizer]:
@@ -58,3 +60,9 @@ def _deal_arrays(self: ByName) -> dict[str, list[str]]:
         takers = [*foreign, *matching[:1]] or list(self.rules)
         found.setdefault(takers[place % len(takers)], []).append(name)
     return found
+
+
+def _plain(method: Fused) -> Callable[..., Any]:
+    if method.sums:
+        return lambda *arguments: float(np.sum(method.rule(*arguments)))
+    return method.rule

@@ -45,7 +45,7 @@ def _compiled_steps(run: Run, batches: Batches) -> bool:
     plan = optimizer.compiled_step(batches.gradients)
     if not (batch := plan and batches.compiled(place.row)):
         return False
-    rates = optimizer.rates(batch.steps_from(place.row))
+    rates = optimizer.coming_rates(batch.steps_from(place.row))
     taken, run.loss, place.loss_sum = batch.take_steps(place.row, rates, plan, place.loss_sum)
     if taken:
         optimizer.count_steps(taken, rates.item(taken - 1))

@@ -31,7 +31,7 @@ class Plan:
     def __init__(self, active: Sequence[Parameter], names: Any, clipping: tuple[Any, Any]) -> None:
         # Sorted, so that sums do not depend on the order in which a resumed run lists its arrays.
         self.parameters = sorted(active, key=lambda each: each.name)
-        self.names, self.clipping = names, clipping
+        self.names, self.clipping, self._as_given = names, clipping, active
         self.settings = settings_of(self.parameters)
         self.compiled = compiler.CompiledStep([p.array for p in self.parameters], SURELY_FINE)
         self.updates_are_compiled = self.needs_loss = False
@@ -135,7 +135,12 @@ class Plan:
                 gradients[place] = converted(self.parameters[place], gradients[place])
             is_ordinary = self.compiled.receive(tuple(gradients))
         if not (is_ordinary and self._can_receive):
-            gradients = conditioned(self.parameters, gradients, *self.clipping)
+            # In the caller's order, so that an error names the first array at fault.
+            by_name = {p.name: g for p, g in zip(self.parameters, gradients, strict=True)}
+            given = [by_name[each.name] for each in self._as_given]
+            results = conditioned(self._as_given, given, *self.clipping)
+            by_name = {p.name: g for p, g in zip(self._as_given, results, strict=True)}
+            gradients = self._pick(by_name)
         elif self._scratch:
             gradients, keeps_copies = self._scratch, False
         for each, gradient in zip(self.parameters, gradients, strict=True):

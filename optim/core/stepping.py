@@ -62,7 +62,9 @@ class Stepping:
         plan.receive(gradients, keeps_copies=uses_closure or bool(may_backward))
         if loss is not None:
             loss = checked_loss(loss) + (l2_penalty(self._active) if self.uses_loss else 0)
-        restore = self.way_back() if uses_closure or (loss is None and self.uses_loss) else None
+        restore = (
+            self.backup_for_step() if uses_closure or (loss is None and self.uses_loss) else None
+        )
         given = {"_closure": closure, "_may_evaluate": uses_closure}
         given |= {} if loss is None else {"loss": loss}
         own.update(given)
@@ -125,7 +127,7 @@ class Stepping:
         plan.compiled.hold(plan.pick(gradients), self.global_step)
         return plan.compiled
 
-    def rates(self: Any, most: int) -> np.ndarray:
+    def coming_rates(self: Any, most: int) -> np.ndarray:
         """The coming steps' rates: `most` of them, or one if the schedule cannot be read ahead."""
         if self.schedule is None:
             return np.full(most, self.learning_rate)

@@ -55,7 +55,7 @@ class TLBFGS(VOptimizer):
         last_search = {"t": 0.0, "end_loss": 0.0, "moved": np.zeros(len(arrays))}
         return curvature.empty_memory(self.memory, size, dtype) | last_search
 
-    def way_back(self) -> Callable[[], None]:
+    def backup_for_step(self) -> Callable[[], None]:
         """The memory does not change until after the search, which puts the weights back itself."""
         return self.backup_without(("s", "y"), with_weights=False)
 

@@ -51,7 +51,7 @@ class TMARS(VOptimizer):
     def initial_state(self, array: np.ndarray) -> dict[str, np.ndarray | None]:
         return super().initial_state(array) | {"clipping": np.array(1.0)}
 
-    def way_back(self) -> Callable[[], None]:
+    def backup_for_step(self) -> Callable[[], None]:
         """m and v do not change until after the evaluation."""
         return self.backup_without(("m", "v"), with_weights=True)
 

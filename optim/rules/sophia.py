@@ -45,7 +45,7 @@ class TSophia(VOptimizer):
     def uses_closure(self) -> bool:
         return any(each.step % self.refresh_every == 0 for each in self._active)
 
-    def way_back(self) -> Callable[[], None]:
+    def backup_for_step(self) -> Callable[[], None]:
         """Nothing changes until after `hessian_times`, which puts the weights back itself."""
         return self.backup_without(self.slots, with_weights=False)
 

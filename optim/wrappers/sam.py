@@ -22,7 +22,7 @@ class SAM(Wrapper):
 
     radius: NonNegative = 0.05
 
-    def way_back(self) -> Callable[[], None]:
+    def backup_for_step(self) -> Callable[[], None]:
         """The weights go home below, and the rule within undoes its own step if that fails."""
         return self.backup_without((), with_weights=False)
 
