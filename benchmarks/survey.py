@@ -17,6 +17,7 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import optax
 import pytorch_optimizer
 import torch
@@ -24,6 +25,7 @@ from tabulate import tabulate
 
 from voptim.lab import check_optimizer
 from voptim.lab.checker.checking import CHECKS
+from voptim.nets import DeepNet, train
 from voptim.optim import from_optax, from_torch
 
 LIBRARIES = ("torch", "optax", "jax", "pytorch-optimizer")
@@ -36,6 +38,8 @@ REQUIRED = {
     "l2_norm_clip": 1.0,
     "noise_multiplier": 0.1,
 }
+# With its defaults, one step of L-BFGS is twenty, each through a history of a hundred.
+CHEAPER = {"max_iter": 2, "history_size": 3}
 
 
 def torch_classes():
@@ -82,6 +86,7 @@ def verdicts(source, checks):
     """Check -> what is wrong, or None."""
     cls = from_torch(completed(source)) if isinstance(source, type) else from_optax(source)
     options = {n: v for n, v in REQUIRED.items() if n in cls.defaults() and not hasattr(cls, n)}
+    options |= {name: value for name, value in CHEAPER.items() if name in cls.defaults()}
     for section in CHECKS.values():
         for name in section.keys() - checks:
             del section[name]
@@ -136,7 +141,10 @@ if __name__ == "__main__":
     arguments.out.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     # Load what the processes share. JAX must not compute before a fork.
-    check_optimizer(torch.optim.SGD, horizon=80), from_optax(optax.sgd)
+    from_optax(optax.sgd)
+    for dtype in ("float32", "float64"):
+        net = DeepNet([32, 32, 1], activation="identity", loss="mse", dtype=dtype)
+        train(net, from_torch(torch.optim.SGD)(net), np.eye(32), np.ones((32, 1)), epochs=1)
     sources = dict([*torch_classes(), *optax_factories()])
     paths = {name: arguments.out / f"{name}.json" for name in arguments.names or sources}
     for name, path in paths.items():

@@ -14,6 +14,7 @@ from .foreign import Foreign
 from .signatures import REQUIRED, arguments_of, public_name, takes_any_keyword
 from .torch_needs import Needs, needs_of, seeded
 from .torch_state import Translator
+from .torch_threads import torchs_threads
 
 _NOT_PARAMETERS = {
     "model": "takes a torch model, and there are only arrays here",
@@ -107,6 +108,10 @@ class FromTorch(Foreign):
     def uses_loss(self) -> bool:
         return self._needs.closure or super().uses_loss
 
+    def _step_at(self, rate: float, gradients: Any, loss: Any, closure: Any) -> None:
+        with torchs_threads():
+            super()._step_at(rate, gradients, loss, closure)
+
     def their_step(self, rate: float) -> None:
         self._copy_in()
         self._set_gradients({each.name: each.gradient for each in self._active})
@@ -137,16 +142,17 @@ class FromTorch(Foreign):
     def _set_gradients(self, gradients: Mapping[str, np.ndarray]) -> None:
         """New tensors, laid out like their parameters. Many classes write to them or keep them."""
         made = {}
-        for name, gradient in gradients.items():
-            copy = np.empty_like(self._views[name])
-            copy[...] = _outputs_first(self._parameters[name], gradient)
-            made[name] = torch.from_numpy(copy)
+        for name, tensor in self._tensors.items():
+            tensor.grad = None  # First, so that its memory is used again while it is in the cache.
+            if name in gradients:
+                view = _outputs_first(self._parameters[name], gradients[name])
+                made[name] = torch.empty_like(tensor).copy_(torch.from_dlpack(view))
         if self._needs.graph:
             with torch.enable_grad():
                 linked: Any = _Gradients.apply(self, made, *[self._tensors[name] for name in made])
             made = dict(zip(made, linked, strict=True))
-        for name, tensor in self._tensors.items():
-            tensor.grad = made.get(name)
+        for name, gradient in made.items():
+            self._tensors[name].grad = gradient
 
     def _their_closure(self, start: Mapping[str, np.ndarray]) -> Callable[[], torch.Tensor]:
         def closure() -> torch.Tensor:

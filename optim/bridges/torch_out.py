@@ -15,6 +15,7 @@ from .torch_groups import defaults_of, rate_of, respelled, shared_options
 from .torch_links import Link, refuse_unsupported
 from .torch_part import Member, Part
 from .torch_state import Translator
+from .torch_threads import torchs_threads
 from .traits import couples_arrays, is_elementwise, lenient, may_evaluate, may_read_loss
 
 FORMAT = 1
@@ -101,7 +102,8 @@ class RuleOptimizer(torch.optim.Optimizer):
             each.pull()
         try:
             loss = number(loss) if may_read_loss(self.rule) else None
-            part.optimizer._step_at(rate, found, loss, closure)
+            with torchs_threads():
+                part.optimizer._step_at(rate, found, loss, closure)
         finally:
             for each in masters:
                 each.push()
