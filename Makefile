@@ -10,7 +10,7 @@ run: $(VENV)/installed
 test: $(VENV)/installed-test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
-lint: $(VENV)/installed-test $(VENV)/installed-lint
+lint: $(VENV)/installed-test $(VENV)/installed-lint $(VENV)/installed-bridges
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright --pythonpath $(BIN)/python

@@ -4,6 +4,7 @@ import doctest
 import re
 import shlex
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -15,8 +16,15 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
+def skip_without_extras(code):
+    for name in re.findall(r"^import (torch|optax)$", code, re.MULTILINE):
+        if not find_spec(name):
+            pytest.skip(f"{name} is not installed")
+
+
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_example(script, tmp_path):
+    skip_without_extras(script.read_text(encoding="utf-8"))
     result = run([sys.executable, script], tmp_path)
     assert result.returncode == 0, result.stderr
     assert result.stdout or any(tmp_path.iterdir())
@@ -34,6 +42,7 @@ def test_page(page, tmp_path):
     for code in programs:
         if name := re.match(r"# (\w+\.py)\n", code):
             (tmp_path / name[1]).write_text(code, encoding="utf-8")
+    skip_without_extras("\n".join(programs))
     python("\n".join(programs), tmp_path)
     for line in "".join(code for language, code in blocks if language == "console").splitlines():
         if line.startswith("voptim "):

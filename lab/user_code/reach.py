@@ -95,7 +95,7 @@ class Reach:
             patched = [(name, each) for name, each in inherited if _is_users_function(each)]
             return [library, cls.__qualname__, *patched]
         self._is_built_in = False  # Even a library's, which it may have made around the user's.
-        members = {name: each for name, each in vars(cls).items() if not _is_note(name, each)}
+        members = {name: each for name, each in _as_written(cls) if not _is_note(name, each)}
         return [cls.__name__, cls.__bases__, *sorted(members.items())]
 
     def _function(self, function: FunctionType) -> list[Any]:
@@ -161,6 +161,15 @@ def _globals(function: FunctionType) -> dict[str, Any]:
                 elif name in _SEE_ALL_GLOBALS:
                     found |= {key: value for key, value in scope.items() if key[:2] != "__"}
     return found
+
+
+def _as_written(cls: type) -> Iterator[tuple[str, Any]]:
+    """Its members. torch wraps an optimizer's `step`, inherited or not, when one is first made."""
+    for name, member in vars(cls).items():
+        if name != "step" or not getattr(member, "hooked", False):
+            yield name, member
+        elif member.__qualname__ == f"{cls.__qualname__}.step":
+            yield name, member.__wrapped__
 
 
 def _is_importable(cls: type) -> bool:

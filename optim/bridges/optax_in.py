@@ -88,12 +88,12 @@ class FromOptax(Foreign):
         frozen = {
             each.name: np.zeros_like(each.array) for each in members if each.name not in active
         }
-        weights = _tree(members)
-        gradients = {p.name: _outputs_last(p, frozen.get(p.name, p.gradient)) for p in members}
+        weights, given = _tree(members), {each.name: each.gradient for each in members} | frozen
+        gradients = {p.name: _outputs_last(p, given[p.name]) for p in members}
         loss = self.loss if "value" in self._extras else 0.0
-        given = {n: w.copy() for n, w in weights.items()} if self.uses_closure else weights
+        start = {n: w.copy() for n, w in weights.items()} if self.uses_closure else weights
         moved, after = self._updates[names](
-            given, gradients, before, rate * members[0].rate_scale, loss, _Batch(self, members)
+            start, gradients, before, rate * members[0].rate_scale, loss, _Batch(self, members)
         )
         moved = {name: np.asarray(moved[name]) for name in names if name not in frozen}
         self.states[names] = keeping(before, after, frozen) if frozen else after

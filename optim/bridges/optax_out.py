@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
+import jax.core
 import numpy as np
 import optax
 
@@ -64,7 +65,7 @@ class _Rule(NamedTuple):
         return RuleState(count, on_host(lambda w: _numbers(self._made(w)), like, weights))
 
     def update(
-        self, updates: Any, state: RuleState, params: Any = None, *,
+        self, updates: Any, state: Any, params: Any = None, *,
         value: Any = None, value_fn: Any = None, **_: Any,
     ) -> Any:  # fmt: skip
         title = self.cls.__name__

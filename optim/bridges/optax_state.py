@@ -45,7 +45,7 @@ def filled(fresh: Any, names: tuple[str, ...], saved: Any) -> Any:
 
 
 def is_key(leaf: Any) -> bool:
-    return jax.dtypes.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
+    return jax.numpy.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
 
 
 def _plain(leaf: Any) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from ..core import checked
 
-REQUIRED = inspect.Parameter.empty
+REQUIRED: Any = inspect.Parameter.empty
 
 
 def public_name(source: Any) -> str:
@@ -44,7 +44,8 @@ def takes_any_keyword(source: Any) -> bool:
 
 def kind_and_default(argument: inspect.Parameter) -> tuple[Any, Any]:
     """Our annotation for an argument. Where theirs is not plain, their code judges the values."""
-    annotation, default = argument.annotation, argument.default
+    annotation = argument.annotation
+    default: Any = argument.default
     if annotation in (bool, int, float) and default is not REQUIRED:
         with contextlib.suppress(ValueError):  # The default may belie the annotation.
             return annotation, checked(argument.name, annotation, default)

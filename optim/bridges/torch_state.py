@@ -95,7 +95,8 @@ class Translator:
             case "dtype" if isinstance(vars(torch).get(saved["name"]), torch.dtype):
                 return vars(torch)[saved["name"]]
             case "object":
-                return self._restored_object(*saved["class"], saved["fields"])
+                module, name = saved["class"]
+                return self._restored_object(module, name, saved["fields"])
             case "function" if callable(fresh):
                 return fresh
             case kind if kind in _COLLECTIONS:

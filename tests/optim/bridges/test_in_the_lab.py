@@ -2,11 +2,12 @@
 
 import sys
 
+import numpy as np
 import pytest
 from processes import python
 
 from voptim.lab import check_optimizer, compare
-from voptim.lab.user_code import resolve_optimizer
+from voptim.lab.user_code import Reach, resolve_optimizer
 from voptim.optim import TSGD, as_optax, from_torch
 
 MINE = """
@@ -33,6 +34,15 @@ def test_the_checker_finds_state_that_a_torch_class_does_not_save(tmp_path):
     only = ["resume", "options", "reference"]
     report = check_optimizer(mine, "torch.optim.SGD", only=only, horizon=80, momentum=0.5)
     assert [each.name for each in report.failures] == ["resume"]
+
+
+def test_using_a_torch_class_is_no_change_to_its_code(tmp_path):
+    pytest.importorskip("torch")
+    (tmp_path / "mine.py").write_text(MINE)
+    cls = resolve_optimizer(f"{tmp_path}/mine.py:Forgetful").cls
+    before = Reach(cls).digest
+    cls({"w": np.zeros(1)})
+    assert Reach(cls).digest == before
 
 
 def test_an_optax_factory_is_a_reference():
