@@ -56,7 +56,7 @@ def optax_factories():
         for name, factory in sorted(vars(module).items()):
             if inspect.isfunction(factory) or isinstance(factory, functools.partial):
                 first = next(iter(inspect.signature(factory).parameters), "")
-                if first.endswith("learning_rate") and not name.startswith("scale_by"):
+                if first.endswith("learning_rate") and not name.startswith(("_", "scale_by")):
                     yield f"{module.__name__}.{name}", factory
 
 
@@ -87,10 +87,7 @@ def verdicts(source, checks):
     cls = from_torch(completed(source)) if isinstance(source, type) else from_optax(source)
     options = {n: v for n, v in REQUIRED.items() if n in cls.defaults() and not hasattr(cls, n)}
     options |= {name: value for name, value in CHEAPER.items() if name in cls.defaults()}
-    for section in CHECKS.values():
-        for name in section.keys() - checks:
-            del section[name]
-    report = check_optimizer(cls, **options)
+    report = check_optimizer(cls, only=checks, **options)
     return dict.fromkeys(["runs", *checks]) | {each.name: each.detail for each in report.failures}
 
 

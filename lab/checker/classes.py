@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...optim import ByName, VOptimizer, Wrapper
+from ...optim.bridges import Foreign
 from ...optim.compiler import Fused
 
 _KINDS = ("weights", "biases")
@@ -20,6 +21,11 @@ def within(optimizer: VOptimizer) -> Iterator[VOptimizer]:
     if isinstance(optimizer, Wrapper):
         for inner in optimizer.optimizers.values():
             yield from within(inner)
+
+
+def is_foreign(cls: type) -> bool:
+    """Whether it is a torch or optax optimizer, or wraps one."""
+    return issubclass(cls, Foreign) or any(map(is_foreign, getattr(cls, "rules", {}).values()))
 
 
 def fused_methods(cls: type) -> dict[str, Fused]:

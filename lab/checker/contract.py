@@ -132,7 +132,7 @@ def require_resuming(run: Run, stop: int, end: int) -> None:
     raise Failure(
         f"a run restored after step {stop} goes another way: state_dict misses some state"
         + f", perhaps {listed(unsaved)}" * bool(unsaved)
-        + ". Keep it in `slots` or `initial_shared()`"
+        + ". Keep it in `slots` or `initial_shared()`" * (not run.trial.is_foreign)
     )
 
 
@@ -141,7 +141,8 @@ _KEPT_BY_STEP = ("rate", "parameter", "shared", "rng", "optimizers")
 
 def stays_finite(trial: Trial) -> str:
     for dtype in (np.float64, np.float32):
-        huge = LARGEST[np.dtype(dtype).itemsize] / 10
+        # Other libraries often keep norms and moments in float32, whatever the weights are.
+        huge = LARGEST[4 if trial.is_foreign else np.dtype(dtype).itemsize] / 10
         sizes = {"zero": 0, "tiny": huge**-2, "small": 0.01 / huge, "huge": huge}
         for (title, size), start_scale in itertools.product(sizes.items(), (1, 0)):
             phases = trial.stride * np.array([12, 3, 3])

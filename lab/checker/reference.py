@@ -143,7 +143,10 @@ def _option_changes(trial: Trial, reference: Trial) -> list[dict[str, Any]]:
     def changes(varied: Trial) -> dict[str, Any]:
         return {key: value for key, value in varied.options.items() if value != trial.settings[key]}
 
-    names = dict.fromkeys([*own_options(trial.cls), "weight_decay"])
+    # Another library's `weight_decay` may be L2 and reaches biases: not the one that all inherit.
+    is_mixed = trial.is_foreign != reference.is_foreign
+    names = [name for name in own_options(trial.cls) if name != "weight_decay"]
+    names += ["weight_decay"] * (not is_mixed)
     shared = [name for name in names if name in reference.settings]
     mild = [
         changes(varied)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...optim import Parameter, VOptimizer
 from .batches import Batch
+from .classes import is_foreign
 from .layouts import TWINS, USUAL, Arrays, Layout, listed
 
 STEPS = 40
@@ -66,6 +67,11 @@ class Trial:
     def settings(self) -> dict[str, Any]:
         """Every option, defaults included."""
         return self.cls.defaults() | dict(self.options)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether another library takes the steps, so that advice on our interface is no use."""
+        return is_foreign(self.cls)
 
     @property
     def start(self) -> np.ndarray:

@@ -61,6 +61,7 @@ class FromTorch(Foreign):
         with seeded(self._run_seed % 2**32) if self._needs.seeds else contextlib.nullcontext():
             optimizer = self._make(float(self.shared.first_rate), given)
         self.optimizer, self._tensors = optimizer, tensors
+        self._last_rate = float(self.shared.first_rate)
         self._views = {name: tensor.detach().numpy() for name, tensor in tensors.items()}
         self._copied = {name: views[name] for name in copied}
         self._addresses = {name: tensor.data_ptr() for name, tensor in tensors.items()}
@@ -116,9 +117,7 @@ class FromTorch(Foreign):
         self._copy_in()
         self._set_gradients({each.name: each.gradient for each in self._active})
         if self._needs.rate:
-            for group in self.optimizer.param_groups:
-                if group["params"]:
-                    group["lr"] = rate * self._scales.get(id(group["params"][0]), 1.0)
+            self._set_rate(rate)
         keeps_start = self._needs.closure or not self._needs.rate
         start = {n: view.copy() for n, view in self._views.items()} if keeps_start else {}
         frozen = self._hold_frozen()
@@ -131,6 +130,14 @@ class FromTorch(Foreign):
             for name, view in self._views.items():
                 view += (rate * self._parameters[name].rate_scale - 1) * (view - start[name])
         self._copy_out()
+
+    def _set_rate(self, rate: float) -> None:
+        """Some classes change their own "lr", and then it is scaled, as by most schedulers."""
+        last, self._last_rate = self._last_rate, rate
+        for group in self.optimizer.param_groups:
+            scale = self._scales.get(id(group["params"][0]), 1.0) if group["params"] else 1.0
+            is_ours = not last or group["lr"] in (None, last * scale)
+            group["lr"] = rate * scale if is_ours else group["lr"] * (rate / last)
 
     def _hold_frozen(self) -> Callable[[], None]:
         """Having no gradient is not enough: a class may decay or average every tensor."""
@@ -209,7 +216,7 @@ class FromTorch(Foreign):
         if isinstance(numbered, Mapping):
             saved["state"] = {k: v for k, v in numbered.items() if type(k) is not int}
             saved["each"] = {order[k]: v for k, v in numbered.items() if type(k) is int}
-        return {"order": order, **self._translator().plain(saved)}
+        return {"order": order, "last_rate": self._last_rate, **self._translator().plain(saved)}
 
     def load_their_state(self, saved: Any) -> None:
         order = self._order()
@@ -217,6 +224,7 @@ class FromTorch(Foreign):
             raise ValueError(f"the state is for arrays in the order {saved['order']}, not {order}")
         theirs = self._translator().restored(dict(saved), self.optimizer.state_dict())
         del theirs["order"]
+        self._last_rate = theirs.pop("last_rate")
         each = theirs.pop("each", {})
         theirs.get("state", {}).update({order.index(name): each[name] for name in each})
         self.optimizer.load_state_dict(theirs)

@@ -45,9 +45,10 @@ class OpenMPThreads:
     """While this is entered, loops use the OpenMP pool that `library` links to, if it has one."""
 
     def __init__(self, library: str) -> None:
-        self._theirs, self._ours = _addresses(library)
+        self._theirs, self._ours, self._member = _addresses(library)
 
     def __enter__(self) -> None:
+        _board[_MEMBER] = self._member  # Each time, since a fork clears it.
         _board[_SHARE] = self._theirs
 
     def __exit__(self, *_: Any) -> None:
@@ -55,12 +56,11 @@ class OpenMPThreads:
 
 
 @functools.cache
-def _addresses(library: str) -> tuple[int, int]:
+def _addresses(library: str) -> tuple[int, int, int]:
     install()
     ours, linked = int(_board[_SHARE]), ctypes.CDLL(library)
     if not all(hasattr(linked, name) for name in _FUNCTIONS):
-        return ours, ours
+        return ours, ours, 0
     for name in _FUNCTIONS:
         binding.add_symbol(f"voptim_{name}", ctypes.cast(linked[name], ctypes.c_void_p).value)
-    _board[_MEMBER] = address_of(_member, types.void(_word))
-    return address_of(_share, _THREE_WORDS), ours
+    return address_of(_share, _THREE_WORDS), ours, address_of(_member, types.void(_word))

@@ -64,6 +64,12 @@ class ByRows(Toy):
         p.data = p - lr * p.grad.div_(p.grad.norm(dim=-1, keepdim=True))
 
 
+class Slowing(Toy):
+    def move(self, p, lr, closure):
+        p -= lr * p.grad
+        self.param_groups[0]["lr"] *= 0.5
+
+
 class ByViews(Toy):
     def move(self, p, lr, closure):
         p.view(-1).sub_(lr * p.grad.view(-1).cumsum(0))
@@ -108,6 +114,7 @@ class Shifted(torch.optim.SGD):
         functools.partial(torch.optim.LBFGS, max_iter=2, line_search_fn="strong_wolfe"),
         ByRows,
         ByViews,
+        Slowing,
         Newton,
     ],
 )
