@@ -68,7 +68,7 @@ def completed(cls):
         def make(params, lr=0.01, **options):
             return cls(torch.optim.SGD(params, lr=lr, momentum=0.9), **options)
 
-    elif "use_muon" in cls.__init__.__code__.co_consts:
+    elif ".muon." in cls.__module__:
 
         def make(params, **options):
             groups = [([p for p in params if (p.ndim > 1) == use], use) for use in (True, False)]

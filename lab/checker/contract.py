@@ -7,7 +7,7 @@ import numpy as np
 from ...optim.core import LARGEST, arrays_of
 from .classes import within
 from .failures import Failure, circumstance
-from .gaps import agree
+from .gaps import agree_in_any_order
 from .layouts import UNUSUAL, Arrays, listed
 from .saved import draws_random_numbers, pieces
 from .trials import Run, Trial, steady
@@ -95,7 +95,7 @@ def keeps_arrays_apart(trial: Trial) -> str:
     for (name, a), (other, b) in itertools.combinations(live.items(), 2):
         if np.shares_memory(a, b):
             raise Failure(f"{name} and {other} are the same memory")
-    if agree(trial.but(arrange=_backwards), trial):
+    if agree_in_any_order(trial.but(arrange=_backwards), trial):
         return "arrays share no state, and their order does not matter"
     if draws_random_numbers(trial):
         return "arrays share no memory. Their order was not judged, as it changes the random draws"
@@ -190,7 +190,9 @@ def works_on_views(trial: Trial) -> str:
         return {name: np.repeat(array, 2, axis=-1)[..., ::2] for name, array in arrays.items()}
 
     for arrange in (transposed, strided):
-        if not agree(trial.but(arrange=arrange), trial):
+        if not agree_in_any_order(trial.but(arrange=arrange), trial):
+            if trial.is_foreign and draws_random_numbers(trial):  # torch fills in memory's order.
+                return "it takes transposed arrays. Their steps were not judged, as it draws noise"
             raise Failure(
                 f"{arrange.__name__} arrays go another way. ravel() and reshape() may copy them"
             )

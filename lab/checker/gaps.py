@@ -20,12 +20,12 @@ def gaps(path: np.ndarray, other: np.ndarray, layout: Layout) -> np.ndarray:
     return np.nan_to_num(np.where((excess <= 0) | runaway, 0, excess / size), nan=np.inf)
 
 
-def blur(trial: Trial, path: np.ndarray) -> np.ndarray:
+def blur(trial: Trial, path: np.ndarray, rounding: float = _EPS) -> np.ndarray:
     """The gaps that rounding alone may cause in a trial's own path.
 
     Some rules magnify it without limit: the eigenvectors of a singular matrix are arbitrary.
     """
-    jitter = 1 + 16 * _EPS * trial.layout.draw(trial.steps, seed=3)
+    jitter = 1 + 16 * rounding * trial.layout.draw(trial.steps, seed=3)
     noise = gaps(trial.scaled(jitter).path(), path, trial.layout)
     return 100 * np.maximum.accumulate(np.where(np.isfinite(noise), noise, 0))
 
@@ -40,3 +40,12 @@ def differences(path: np.ndarray, trial: Trial, expected: np.ndarray) -> np.ndar
 
 def agree(trial: Trial, other: Trial) -> bool:
     return not differences(trial.path(), other, other.path()).any()
+
+
+def agree_in_any_order(trial: Trial, other: Trial) -> bool:
+    """`agree`, where sums are taken in another order. Other libraries take many in float32."""
+    if not trial.is_foreign:
+        return agree(trial, other)
+    expected, rounding = other.path(), float(np.finfo(np.float32).eps)
+    gap = gaps(trial.path(), expected, trial.layout)
+    return bool((gap <= np.maximum(TOLERANCE, blur(other, expected, rounding))).all())
