@@ -9,8 +9,9 @@ import collections
 import functools
 import inspect
 import json
-import multiprocessing
+import multiprocessing.connection
 import resource
+import signal
 import sys
 import time
 import warnings
@@ -28,18 +29,13 @@ from voptim.lab.checker.checking import CHECKS
 from voptim.nets import DeepNet, train
 from voptim.optim import from_optax, from_torch
 
+from .arguments import completed, extra_options
+
 LIBRARIES = ("torch", "optax", "jax", "pytorch-optimizer")
 CPU_SECONDS = 60
-# For the arguments that have no default.
-REQUIRED = {
-    "base_optimizer": torch.optim.SGD,
-    "num_iterations": 100_000,
-    "num_data": 1000,
-    "l2_norm_clip": 1.0,
-    "noise_multiplier": 0.1,
-}
-# With its defaults, one step of L-BFGS is twenty, each through a history of a hundred.
-CHEAPER = {"max_iter": 2, "history_size": 3}
+SEARCHES, BEHAVIOUR = ["options", "state"], list(CHECKS["Behaviour"])
+STAGES = [name for name in CHECKS["Contract"] if name not in SEARCHES], BEHAVIOUR, SEARCHES
+ALL = [name for stage in STAGES for name in stage]
 
 
 def torch_classes():
@@ -60,34 +56,10 @@ def optax_factories():
                     yield f"{module.__name__}.{name}", factory
 
 
-def completed(cls):
-    """A class that wraps an optimizer gets SGD, and one that needs `use_muon` gets such groups."""
-    first = next(iter(inspect.signature(cls).parameters))
-    if first == "optimizer":
-
-        def make(params, lr=0.01, **options):
-            return cls(torch.optim.SGD(params, lr=lr, momentum=0.9), **options)
-
-    elif ".muon." in cls.__module__:
-
-        def make(params, **options):
-            groups = [([p for p in params if (p.ndim > 1) == use], use) for use in (True, False)]
-            return cls([{"params": ps, "use_muon": use} for ps, use in groups if ps], **options)
-
-    else:
-        return cls
-    own = [p for p in inspect.signature(make).parameters.values() if p.name != "options"]
-    rest = list(inspect.signature(cls).parameters.values())[1:]
-    make.__signature__, make.__name__ = inspect.Signature(own + rest), cls.__name__
-    return make
-
-
 def verdicts(source, checks):
     """Check -> what is wrong, or None."""
     cls = from_torch(completed(source)) if isinstance(source, type) else from_optax(source)
-    options = {n: v for n, v in REQUIRED.items() if n in cls.defaults() and not hasattr(cls, n)}
-    options |= {name: value for name, value in CHEAPER.items() if name in cls.defaults()}
-    report = check_optimizer(cls, only=checks, **options)
+    report = check_optimizer(cls, only=checks, **extra_options(source))
     return dict.fromkeys(["runs", *checks]) | {each.name: each.detail for each in report.failures}
 
 
@@ -97,6 +69,7 @@ def saved(path):
 
 def check(source, checks, path):
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
+    signal.alarm(20 * CPU_SECONDS)
     warnings.simplefilter("ignore")
     try:
         found = verdicts(source, checks)
@@ -106,14 +79,16 @@ def check(source, checks, path):
     print(f"{path.stem}: {time.process_time():.1f} s", file=sys.stderr)
 
 
-def run(source, checks, path):
-    fork = multiprocessing.get_context("fork")
-    process = fork.Process(target=check, args=(source, checks, path))
-    process.start()
-    process.join(20 * CPU_SECONDS)
-    process.kill()
-    if process.exitcode != 0:
-        print(f"{path.stem}: its process ended with status {process.exitcode}", file=sys.stderr)
+def run(jobs, workers):
+    """Each job is the arguments of `check`. One that runs out of time saves nothing."""
+    fork, running = multiprocessing.get_context("fork"), {}
+    while jobs or running:
+        while jobs and len(running) < workers:
+            process = fork.Process(target=check, args=jobs.pop(0))
+            process.start()
+            running[process.sentinel] = process
+        for sentinel in multiprocessing.connection.wait(running):
+            running.pop(sentinel).join()
 
 
 def summary(results):
@@ -131,7 +106,8 @@ def summary(results):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="as torch.optim.Adam; default: all")
-    parser.add_argument("--checks", nargs="+", default=[*CHECKS["Contract"], *CHECKS["Behaviour"]])
+    parser.add_argument("--checks", nargs="+", default=ALL)
+    parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--again", action="store_true", help="ignore the saved verdicts")
     parser.add_argument("--out", type=Path, default=Path("results/survey"))
     arguments = parser.parse_args()
@@ -144,9 +120,12 @@ if __name__ == "__main__":
         train(net, from_torch(torch.optim.SGD)(net), np.eye(32), np.ones((32, 1)), epochs=1)
     sources = dict([*torch_classes(), *optax_factories()])
     paths = {name: arguments.out / f"{name}.json" for name in arguments.names or sources}
-    for name, path in paths.items():
-        known = {} if arguments.again else saved(path)
-        missing = [check for check in arguments.checks if check not in known]
-        if missing and not known.get("runs"):
-            run(sources[name], missing, path)
+    for stage in STAGES:
+        jobs = []
+        for name, path in paths.items():
+            known = {} if arguments.again else saved(path)
+            missing = [each for each in stage if each in arguments.checks and each not in known]
+            if missing and not known.get("runs"):
+                jobs.append((sources[name], missing, path))
+        run(jobs, arguments.workers)
     summary({name: saved(path) for name, path in paths.items()})

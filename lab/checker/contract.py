@@ -23,6 +23,7 @@ def moves(trial: Trial) -> str:
     still, uphill = directions(Run(trial), trial)
     if still:
         in_place = ". A hook must write in place: `weights -= ...`, not `weights = ...`"
+        in_place *= not trial.is_foreign
         raise Failure(f"the {listed(still)} never change with the gradient{in_place}")
     if uphill:
         raise Failure(f"the {listed(uphill)} move up the gradient")

@@ -1,0 +1,66 @@
+"""`python -m benchmarks.findings [TEXT]`: confirm the survey's findings, without voptim."""
+
+import functools
+import pkgutil
+import sys
+import warnings
+
+import torch
+
+from . import faults
+from .arguments import completed, extra_options
+
+P = "pytorch_optimizer."
+
+
+def each_of(prefix, names):
+    return [prefix + name for name in names.split()]
+
+
+# The experiment, its further arguments, and the optimizers.
+FINDINGS = [
+    (faults.climbs, (), each_of(P, "BSAM Ranger")),
+    (faults.stays, (), [P + "SaRA"]),
+    (faults.ignores_the_rate, (), ["torch.optim.Rprop", *each_of(P, "AdaFactor AdaGO ApolloDQN")]),
+    (faults.moves_at_rate_0, (), each_of(P, "BSAM FTRL Nero SRMM")),
+    (faults.raises_at_rate_0, (), each_of(P, "ASGD Gravity")),
+    (faults.raises_if_strided, (), ["torch.optim.LBFGS", *each_of(P, "AdamP SGDP SWATS")]),
+    (faults.raises_in_float64, (), [P + "FAdam"]),
+    (faults.overflows, (1e14,), each_of(P, "BSAM DASH DAdaptAdan FlashAdamW Shampoo VSGD")),
+    (faults.overflows, (1e-28,), [P + "FTRL"]),
+    (faults.differs_in_float32, (), [P + "TRAC"]),
+    (faults.stays_when_thawed, (), [P + "SPAM"]),
+    (
+        faults.jumps_when_thawed,
+        (),
+        each_of(
+            P,
+            """A2Grad ADOPT APOLLO AdEMAMix AdaBelief AdaBound AdaMuon AdaNorm AdaShift Adalite
+            AdamC AdamP AdamWSN Aida Amos Ano ApolloDQN Conda DiffGrad DualAdam EXAdam Fira
+            FlashAdamW GaLore Grams GrokFastAdamW LaProp MADGRAD PAdam RAdam Ranger21 SRMM SWATS
+            ScheduleFreeAdamW ScheduleFreeRAdam StableSPAM Yogi""",
+        ),
+    ),
+]
+
+
+def maker(name):
+    source = pkgutil.resolve_name(name)
+    if name.startswith("optax"):
+        return functools.partial(faults.InOptax, source)
+    return functools.partial(completed(source), **extra_options(source))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    wanted, unconfirmed = "".join(sys.argv[1:]), 0
+    for experiment, arguments, names in FINDINGS:
+        for name in (name for name in names if wanted in f"{name} {experiment.__name__}"):
+            is_seen = experiment(maker(name), *arguments)
+            unconfirmed += not is_seen
+            print("confirmed" if is_seen else "NOT SEEN ", name, experiment.__name__, *arguments)
+    for experiment, arguments, _ in FINDINGS:  # An experiment that is always true shows nothing.
+        if wanted in experiment.__name__ and experiment(torch.optim.Adam, *arguments):
+            sys.exit(f"{experiment.__name__} is true of torch's Adam too")
+    sys.exit(unconfirmed > 0)
