@@ -5,16 +5,16 @@
 
 import copy
 
+import jax
 import numpy as np
 import torch
 
 SHAPES = (5, 4), (5, 4), (4, 5), (4,)
+THAWED = [*range(20, 40), *range(60, 64)]
 
 
 class InOptax:
     def __init__(self, factory, weights, lr=0.001, **options):
-        import jax
-
         jax.config.update("jax_enable_x64", weights[0].dtype is torch.float64)
         self.weights, self.param_groups = weights, [{"lr": lr}]
         self.state = factory(lr, **options).init(jax.tree.map(jax.numpy.array, self.arrays()))
@@ -24,6 +24,9 @@ class InOptax:
 
     def arrays(self):
         return [w.detach().numpy().copy() for w in self.weights]
+
+    def leaves(self):
+        return [torch.tensor(np.array(each)) for each in jax.tree.leaves(self.state)]
 
     def step(self, closure):
         lr, gradients = self.param_groups[0]["lr"], [w.grad.numpy().copy() for w in self.weights]
@@ -38,9 +41,9 @@ def draws(seed, shapes=SHAPES):
     return [torch.tensor(signs.choice([-1, 1], s) * sizes.uniform(0.5, 1.5, s)) for s in shapes]
 
 
-def start(dtype=torch.float64, scale=0.125):
+def start(dtype=torch.float64):
     torch.manual_seed(0)
-    return [(scale * each).to(dtype).requires_grad_() for each in draws(0)]
+    return [(each / 8).to(dtype).requires_grad_() for each in draws(0)]
 
 
 def step(optimizer, weights, loss):
@@ -62,7 +65,7 @@ def step(optimizer, weights, loss):
 
 
 def path(make, steps=40, size=1.0, weights=None, late=0, rate=None, curvature=0.0, **options):
-    """On gradients of this size. The second tensor has none for `late` steps.
+    """On gradients of this size. The second and the last tensor have none for `late` steps.
 
     `rate(step)` multiplies the rate, and `curvature` adds a pull back to the start.
     """
@@ -74,7 +77,7 @@ def path(make, steps=40, size=1.0, weights=None, late=0, rate=None, curvature=0.
         for group in optimizer.param_groups if rate else ():
             group["lr"] = first * rate(count)
         slopes = zip(weights, homes, draws(count + 1, [w.shape for w in weights]), strict=True)
-        used = [each for place, each in enumerate(slopes) if place != 1 or count >= late]
+        used = [each for place, each in enumerate(slopes) if place % 2 == 0 or count >= late]
 
         def loss(used=used):
             terms = (g.to(w) * w + curvature / 2 * (w - home.detach()) ** 2 for w, home, g in used)
@@ -94,9 +97,11 @@ def stays(make):
     return torch.equal(path(make), path(make, size=-1))
 
 
-def ignores_the_rate(make):
-    """Halfway, the rate falls to a ten-thousandth, and some tensor ends just where it would have."""
-    ends = [path(make, rate=lambda n, low=low: low if n > 19 else 1)[-1] for low in (1, 1e-4)]
+def ignores_the_rate(make, size=1.0):
+    """Halfway, the rate falls to a ten-thousandth, and some tensor ends where it would have."""
+    ends = [
+        path(make, 40, size, rate=lambda n, low=low: low if n > 19 else 1)[-1] for low in (1, 1e-4)
+    ]
     return any(each.all() for each in (ends[0] == ends[1]).split(20))
 
 
@@ -126,8 +131,12 @@ def raises_in_float64(make):
     return raises(make, RuntimeError) and not raises(make, Exception, weights=start(torch.float32))
 
 
-def overflows(make, size, dtype=torch.float32, scale=0.125):
-    """Gradients of this size leave NaN or infinity in the weights or the state, or raise."""
+def overflows(make, size):
+    """Gradients near this size leave NaN or infinity in float32 weights or state, or raise."""
+    return any(_overflows(make, size * share) for share in np.linspace(1, 0.5, 12))
+
+
+def _overflows(make, size):
     made = []
 
     def keep(weights):
@@ -135,11 +144,13 @@ def overflows(make, size, dtype=torch.float32, scale=0.125):
         return made[0]
 
     try:
-        found = path(keep, 18, size, start(dtype, scale))
+        found = path(keep, 18, size, start(torch.float32))
     except RuntimeError:
         return True
-    slots = made[0].state.values() if isinstance(made[0].state, dict) else ()
-    state = [each for own in slots for each in own.values() if torch.is_tensor(each)]
+    if isinstance(made[0], InOptax):
+        state = made[0].leaves()
+    else:
+        state = [x for own in made[0].state.values() for x in own.values() if torch.is_tensor(x)]
     return not all(each.isfinite().all() for each in [found, *state])
 
 
@@ -149,17 +160,17 @@ def differs_in_float32(make):
 
 
 def jumps_when_thawed(make):
-    """A tensor joins after 240 steps, and steps 1.5 times as far as a fresh or a running one."""
+    """Tensors join after 240 steps, and step 1.5 times as far as fresh or running ones."""
 
     def longest(steps, late):
         found = path(make, steps, late=late, curvature=3.0)
-        return found[-41:, 20:40].diff(dim=0).norm(dim=1).max()
+        return found[-41:, THAWED].diff(dim=0).norm(dim=1).max()
 
     return longest(280, late=240) > 1.5 * max(longest(40, late=0), longest(280, late=0))
 
 
 def stays_when_thawed(make):
-    found = path(make, 280, late=240)[:, 20:40]
+    found = path(make, 280, late=240)[:, THAWED]
     return torch.equal(found[0], found[-1])
 
 

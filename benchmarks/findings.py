@@ -1,4 +1,4 @@
-"""`python -m benchmarks.findings [TEXT]`: confirm the survey's findings, without voptim."""
+"""`python -m benchmarks.findings [NAME ...]`: confirm the survey's findings, without voptim."""
 
 import functools
 import pkgutil
@@ -21,8 +21,15 @@ def each_of(prefix, names):
 FINDINGS = [
     (faults.climbs, (), each_of(P, "BSAM Ranger")),
     (faults.stays, (), [P + "SaRA"]),
-    (faults.ignores_the_rate, (), ["torch.optim.Rprop", *each_of(P, "AdaFactor AdaGO ApolloDQN")]),
+    (
+        faults.ignores_the_rate,
+        (),
+        ["torch.optim.Rprop", "optax.rprop", *each_of(P, "AdaFactor ApolloDQN")],
+    ),
     (faults.moves_at_rate_0, (), each_of(P, "BSAM FTRL Nero SRMM")),
+    (faults.ignores_the_rate, (10.0,), [P + "AdaGO"]),
+    (faults.moves_at_rate_0, (), each_of("optax.contrib.", "dadapt_adamw madgrad prodigy")),
+    (faults.overflows, (0.0,), each_of("optax.contrib.", "dadapt_adamw prodigy")),
     (faults.raises_at_rate_0, (), each_of(P, "ASGD Gravity")),
     (faults.raises_if_strided, (), ["torch.optim.LBFGS", *each_of(P, "AdamP SGDP SWATS")]),
     (faults.raises_in_float64, (), [P + "FAdam"]),
@@ -54,13 +61,13 @@ def maker(name):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    wanted, unconfirmed = "".join(sys.argv[1:]), 0
+    wanted, unconfirmed = sys.argv[1:], 0
     for experiment, arguments, names in FINDINGS:
-        for name in (name for name in names if wanted in f"{name} {experiment.__name__}"):
+        for name in (name for name in names if not wanted or any(t in name for t in wanted)):
             is_seen = experiment(maker(name), *arguments)
             unconfirmed += not is_seen
             print("confirmed" if is_seen else "NOT SEEN ", name, experiment.__name__, *arguments)
     for experiment, arguments, _ in FINDINGS:  # An experiment that is always true shows nothing.
-        if wanted in experiment.__name__ and experiment(torch.optim.Adam, *arguments):
+        if not wanted and experiment(torch.optim.Adam, *arguments):
             sys.exit(f"{experiment.__name__} is true of torch's Adam too")
     sys.exit(unconfirmed > 0)

@@ -180,6 +180,9 @@ def works_in_both_dtypes(trial: Trial) -> str:
         redrawn.optimizer.reseed(1)
         if error <= 0.05 * travel + 2 * np.linalg.norm(redrawn.advance() - double):
             return "float32 is as close to float64 as a run with other random draws is"
+    jitter = 1 + np.finfo(np.float32).eps * trial.layout.draw(trial.steps, seed=3)
+    if error <= 2 * np.linalg.norm(Run(trial.scaled(jitter)).advance() - double):
+        return "float32 is as close to float64 as a run with gradients rounded another way is"
     raise Failure(f"float32 ends {error:.2g} from float64, which travelled {travel:.2g}")
 
 

@@ -144,7 +144,8 @@ def _option_changes(trial: Trial, reference: Trial) -> list[dict[str, Any]]:
         return {key: value for key, value in varied.options.items() if value != trial.settings[key]}
 
     # Another library's `weight_decay` may be L2 and reaches biases: not the one that all inherit.
-    is_mixed = trial.is_foreign != reference.is_foreign
+    theirs = [t.is_foreign and "weight_decay" in own_options(t.cls) for t in (trial, reference)]
+    is_mixed = theirs[0] != theirs[1]
     names = [name for name in own_options(trial.cls) if name != "weight_decay"]
     names += ["weight_decay"] * (not is_mixed)
     shared = [name for name in names if name in reference.settings]

@@ -72,12 +72,14 @@ class FromOptax(Foreign):
         active = {each.name: each for each in self._active}
         with jax.enable_x64(self._is_wide):
             joined = {name for names in self.states for name in names}
-            for members in self.groups(p for name, p in active.items() if name not in joined):
+            # A line search is over all arrays at once, so the frozen ones join at the start.
+            joining = self._parameters if "value_fn" in self._extras else active
+            for members in self.groups(p for name, p in joining.items() if name not in joined):
                 self._join(members)
             if len(self.states) > 1 and "value_fn" in self._extras:
                 raise ValueError(
                     f"{type(self).__name__} searches along one direction for all arrays, so none "
-                    "can join late, or have its own rate or decay"
+                    "can have its own rate or decay"
                 )
             for names in self.states:
                 if not active.keys().isdisjoint(names):

@@ -38,6 +38,7 @@ from .kernels.vectors import lane_sum as lane_sum
 from .kernels.vectors import magnitude as magnitude
 from .kernels.vectors import where as where
 from .memory import aligned_zeros as aligned_zeros
+from .openmp import OpenMPThreads as OpenMPThreads
 from .threads import span as span
 from .tracing import CannotFuse as CannotFuse
 from .tracing import Guards as Guards

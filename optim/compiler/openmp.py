@@ -10,8 +10,7 @@ from typing import Any
 from llvmlite import binding
 from numba import types
 
-from .jit import address, address_of, caller, stack_buffer
-from .objects import words_at
+from .jit import address, address_of, caller, pointer_to, stack_buffer
 from .threads import _LIMIT, _SHARE, _THREE_WORDS, _board, _get_board, install
 
 _word: Any = types.int64
@@ -23,11 +22,12 @@ _thread, _threads, _most_threads = (
     types.ExternalFunction(f"voptim_{name}", types.int32()) for name in _FUNCTIONS[1:]
 )
 _call, _new_work = caller(_THREE_WORDS), stack_buffer(3)
+_words_at = pointer_to(_word)
 _MEMBER = 8  # A spare word in the board's first row, for the address of `_member`.
 
 
 def _member(work: int) -> None:
-    words = words_at(work)
+    words = _words_at(work)
     part, parts = _word(_thread()), min(words[2], _threads())
     if part < parts:
         _call(words[0], (words[1], part, parts))

@@ -105,6 +105,15 @@ def test_tensors_are_stepped_in_place_by_one_compiled_call():
     assert ours.compiled_step({n: np.ones_like(a) for n, a in ours.parameters.items()})
 
 
+def test_torchs_threads_give_the_same_bits_as_ours():
+    values = np.random.default_rng(0).normal(size=(2, 300_000)).astype(np.float32)
+    w = nn.Parameter(torch.tensor(values[0]))
+    w.grad = torch.tensor(values[1])
+    as_torch(TAdam)([w], clip_norm=1.0).step()
+    TAdam({"w": values[0]}, clip_norm=1.0).Step({"w": values[1]})
+    assert (w.detach().numpy() == values[0]).all()
+
+
 WRAPPED = [wrapper(TAdam) for wrapper in optim.builtin_wrappers().values()]
 
 

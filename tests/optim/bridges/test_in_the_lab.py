@@ -67,8 +67,8 @@ def test_a_race_with_workers_resumes_exactly(tmp_path):
 
 def test_a_misspelt_name_is_corrected():
     pytest.importorskip("torch")
-    with pytest.raises(ValueError, match="Did you mean 'AdamW'"):
-        resolve_optimizer("torch.optim.Adamw")
+    with pytest.raises(ValueError, match="Did you mean 'RMSprop'"):
+        resolve_optimizer("torch.optim.RMSProp")
     assert resolve_optimizer("sam+torch.optim.SGD").label == "sam+torch.optim.SGD"
 
 
