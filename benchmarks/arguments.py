@@ -36,7 +36,9 @@ def completed(cls):
 
         def make(params, **options):
             groups = [([p for p in params if (p.ndim > 1) == use], use) for use in (True, False)]
-            return cls([{"params": ps, "use_muon": use} for ps, use in groups if ps], **options)
+            rate = {"lr": options["lr"]} if "lr" in options else {}  # One rate for both groups.
+            groups = [{"params": ps, "use_muon": use, **rate} for ps, use in groups if ps]
+            return cls(groups, **options)
 
     else:
         return cls

@@ -174,6 +174,10 @@ def stays_when_thawed(make):
     return torch.equal(found[0], found[-1])
 
 
+def raises_with(make, option, value):
+    return not raises(make, Exception) and raises(make, ValueError, **{option: value})
+
+
 def ignores(make, option, value):
     """On gradients of three sizes, the option changes nothing."""
     return all(

@@ -35,6 +35,8 @@ FINDINGS = [
     (faults.raises_in_float64, (), [P + "FAdam"]),
     (faults.overflows, (1e14,), each_of(P, "BSAM DASH DAdaptAdan FlashAdamW Shampoo VSGD")),
     (faults.overflows, (1e-28,), [P + "FTRL"]),
+    (faults.ignores, ("scale_type", "channel"), [P + "APOLLO"]),
+    (faults.raises_with, ("n_sma_threshold", 3), [P + "Ranger"]),
     (faults.differs_in_float32, (), [P + "TRAC"]),
     (faults.stays_when_thawed, (), [P + "SPAM"]),
     (
@@ -42,7 +44,7 @@ FINDINGS = [
         (),
         each_of(
             P,
-            """A2Grad ADOPT APOLLO AdEMAMix AdaBelief AdaBound AdaMuon AdaNorm AdaShift Adalite
+            """A2Grad ADOPT APOLLO AdEMAMix AdaBelief AdaBound AdaNorm AdaShift Adalite
             AdamC AdamP AdamWSN Aida Amos Ano ApolloDQN Conda DiffGrad DualAdam EXAdam Fira
             FlashAdamW GaLore Grams GrokFastAdamW LaProp MADGRAD PAdam RAdam Ranger21 SRMM SWATS
             ScheduleFreeAdamW ScheduleFreeRAdam StableSPAM Yogi""",
@@ -68,6 +70,7 @@ if __name__ == "__main__":
             unconfirmed += not is_seen
             print("confirmed" if is_seen else "NOT SEEN ", name, experiment.__name__, *arguments)
     for experiment, arguments, _ in FINDINGS:  # An experiment that is always true shows nothing.
-        if not wanted and experiment(torch.optim.Adam, *arguments):
+        names_option = any(isinstance(each, str) for each in arguments)
+        if not (wanted or names_option) and experiment(torch.optim.Adam, *arguments):
             sys.exit(f"{experiment.__name__} is true of torch's Adam too")
     sys.exit(unconfirmed > 0)

@@ -34,7 +34,7 @@ from .arguments import completed, extra_options
 LIBRARIES = ("torch", "optax", "jax", "pytorch-optimizer")
 CPU_SECONDS = 60
 SEARCHES, BEHAVIOUR = ["options", "state"], list(CHECKS["Behaviour"])
-STAGES = [name for name in CHECKS["Contract"] if name not in SEARCHES], BEHAVIOUR, SEARCHES
+STAGES = [name for name in CHECKS["Contract"] if name not in SEARCHES], SEARCHES, BEHAVIOUR
 ALL = [name for stage in STAGES for name in stage]
 
 
@@ -97,6 +97,10 @@ def summary(results):
         failures = {check: detail for check, detail in found.items() if detail}
         outcome = "do not run" if "runs" in failures else "fail a check" if failures else "pass"
         counts[name.partition(".")[0]].update(["optimizers", outcome if found else "unfinished"])
+        for title, stage in zip(
+            ("contract", "options and state", "behaviour"), STAGES, strict=True
+        ):
+            counts[name.partition(".")[0]][f"{title} done"] += set(stage) <= found.keys()
         for check, detail in failures.items():
             print(f"{name}, {check}: {detail}")
     print(tabulate([{"library": name, **own} for name, own in counts.items()], "keys", "github"))

@@ -180,10 +180,16 @@ def works_in_both_dtypes(trial: Trial) -> str:
         redrawn.optimizer.reseed(1)
         if error <= 0.05 * travel + 2 * np.linalg.norm(redrawn.advance() - double):
             return "float32 is as close to float64 as a run with other random draws is"
-    jitter = 1 + np.finfo(np.float32).eps * trial.layout.draw(trial.steps, seed=3)
-    if error <= 2 * np.linalg.norm(Run(trial.scaled(jitter)).advance() - double):
-        return "float32 is as close to float64 as a run with gradients rounded another way is"
+    if trial.make().uses_closure:  # A line search may take another branch for a rounding error.
+        rounded = Run(trial.but(meddle=_round_weights)).advance()
+        if error <= 0.05 * travel + 2 * np.linalg.norm(rounded - double):
+            return "float32 is as close to float64 as a run that only rounds its weights is"
     raise Failure(f"float32 ends {error:.2g} from float64, which travelled {travel:.2g}")
+
+
+def _round_weights(run: Run) -> None:
+    for array in run.arrays.values():
+        array[...] = array.astype(np.float32)
 
 
 def works_on_views(trial: Trial) -> str:

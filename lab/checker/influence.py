@@ -46,6 +46,8 @@ def _uncompiled(trial: Trial) -> Trial:
 def _circumstances(trial: Trial) -> Iterator[Trial]:
     """The trial on several kinds of gradient, then at a high rate and with each option changed."""
     trial = trial.but(factors=CHANGING_RATE)
+    if trial.is_foreign and not trial.settings["weight_decay"]:  # Their options for it need it on.
+        trial = trial.given(weight_decay=0.1)
     fast = trial.but(factors=1000 * np.array(CHANGING_RATE))
     changed = (
         varied
@@ -63,9 +65,11 @@ def _circumstances(trial: Trial) -> Iterator[Trial]:
 
 
 def _option_matters(trial: Trial, name: str) -> bool:
+    # Another library may leave a result in the state for its user to read, such as an average.
+    outcome = _outcome_with_state if trial.is_foreign else _outcome
     for each in _circumstances(trial):
-        usual = _outcome(each)
-        if any(_outcome(varied) != usual for varied in variations(each, name)):
+        usual = outcome(each)
+        if any(outcome(varied) != usual for varied in variations(each, name)):
             return True
     return False
 
@@ -109,3 +113,13 @@ def _outcome(trial: Trial) -> bytes | None:
         return trial.path().tobytes()
     except Exception:  # A rule may choke on a far-fetched value, which shows that it reads it.
         return None
+
+
+def _outcome_with_state(trial: Trial) -> bytes | None:
+    try:
+        run = Run(trial)
+        path = [*(run.step() for _ in range(trial.steps)), run.evaluation()]
+        state = [array for arrays in slots(run.optimizer).values() for array in arrays]
+    except Exception:  # As above.
+        return None
+    return b"".join(array.tobytes() for array in [*path, *state])

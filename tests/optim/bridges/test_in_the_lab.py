@@ -36,6 +36,27 @@ def test_the_checker_finds_state_that_a_torch_class_does_not_save(tmp_path):
     assert [each.name for each in report.failures] == ["resume"]
 
 
+def test_the_checker_allows_for_torchs_habits():
+    torch = pytest.importorskip("torch")
+
+    class Usual(torch.optim.SGD):
+        """It sums in float32, keeps a result for its user, and has an option for its decay."""
+
+        def __init__(self, params, lr=0.01, weight_decay=0.0, doubled=False, share=0.5):
+            super().__init__(params, lr, weight_decay=weight_decay * (1 + doubled))
+            self.share = share
+
+        def step(self, closure=None):
+            tensors = self.param_groups[0]["params"]
+            total = sum(p.grad.float().abs().sum() for p in tensors)
+            for p in tensors:
+                p.grad /= 1 + total
+                self.state[p]["report"] = self.share * total
+            super().step()
+
+    assert check_optimizer(Usual, only=["finite", "arrays", "options"], horizon=80)
+
+
 def test_using_a_torch_class_is_no_change_to_its_code(tmp_path):
     pytest.importorskip("torch")
     (tmp_path / "mine.py").write_text(MINE)
