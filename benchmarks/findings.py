@@ -36,6 +36,7 @@ FINDINGS = [
     (faults.overflows, (1e14,), each_of(P, "BSAM DASH DAdaptAdan FlashAdamW Shampoo VSGD")),
     (faults.overflows, (1e-28,), [P + "FTRL"]),
     (faults.ignores, ("scale_type", "channel"), [P + "APOLLO"]),
+    (faults.ignores, ("subset_size", 2), [P + "AdamWSN"]),
     (faults.raises_with, ("n_sma_threshold", 3), [P + "Ranger"]),
     (faults.differs_in_float32, (), [P + "TRAC"]),
     (faults.stays_when_thawed, (), [P + "SPAM"]),

@@ -3,6 +3,7 @@ import functools
 
 import numpy as np
 import pytest
+from cosh_bowl import steps
 
 from voptim.nets.files import read_archive, write_archive
 from voptim.optim import from_optax
@@ -19,17 +20,6 @@ def start(dtype=np.float64):
 
 def loss(params):
     return sum(jax.numpy.cosh(leaf).sum() for leaf in params.values())
-
-
-def steps(optimizer, count):
-    live = optimizer.parameters
-
-    def closure():
-        return sum(np.cosh(a).sum() for a in live.values()), {n: np.sinh(live[n]) for n in live}
-
-    for _ in range(count):
-        optimizer.Step(closure=closure)
-    return np.concatenate([each.ravel() for each in live.values()])
 
 
 @pytest.mark.parametrize(

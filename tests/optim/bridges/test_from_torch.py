@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from cosh_bowl import steps
 
 from voptim.nets.files import read_archive, write_archive
 from voptim.optim import Lookahead, Parameter, from_torch
@@ -13,17 +14,6 @@ torch = pytest.importorskip("torch")
 
 def start():
     return {"w": np.linspace(-1, 1, 6).reshape(3, 2), "b": np.array([0.5, -0.7])}
-
-
-def steps(optimizer, count):
-    live = optimizer.parameters
-
-    def closure():
-        return sum(np.cosh(a).sum() for a in live.values()), {n: np.sinh(live[n]) for n in live}
-
-    for _ in range(count):
-        optimizer.Step(closure=closure)
-    return np.concatenate([each.ravel() for each in live.values()])
 
 
 def in_torch(make, count, turned=False):
