@@ -175,7 +175,7 @@ def stays_when_thawed(make):
 
 
 def raises_with(make, option, value):
-    return not raises(make, Exception) and raises(make, ValueError, **{option: value})
+    return not raises(make, Exception) and raises(make, Exception, **{option: value})
 
 
 def ignores(make, option, value):

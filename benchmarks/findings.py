@@ -37,7 +37,10 @@ FINDINGS = [
     (faults.overflows, (1e-28,), [P + "FTRL"]),
     (faults.ignores, ("scale_type", "channel"), [P + "APOLLO"]),
     (faults.ignores, ("subset_size", 2), [P + "AdamWSN"]),
-    (faults.raises_with, ("n_sma_threshold", 3), [P + "Ranger"]),
+    (faults.raises_with, ("n_sma_threshold", 3), each_of(P, "RAdam Ranger")),
+    (faults.raises_with, ("wd_schedule", True), [P + "ROSE"]),
+    (faults.raises_with, ("norm_type", 3), each_of(P, "SCION SCIONLight")),
+    (faults.ignores, ("kahan_sum", False), [P + "StableAdamW"]),
     (faults.differs_in_float32, (), [P + "TRAC"]),
     (faults.stays_when_thawed, (), [P + "SPAM"]),
     (
