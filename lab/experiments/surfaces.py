@@ -104,12 +104,16 @@ def _walk(
     position = start.reshape(1, 2).copy()  # Two axes, so that the rule takes it for weights.
     optimizer = spec.cls({"position": position}, **{**spec.options, "learning_rate": rate})
     points, limit = [start], ESCAPED * (1 + np.abs(start).max())
-    for _ in range(steps):
+
+    def here() -> tuple[float, dict[str, np.ndarray]]:
         slope = np.array(surface.gradient(*position[0]), float)
         if slope.shape != (2,):
             raise ValueError(f"gradient(x, y) must return two numbers, not shape {slope.shape}")
+        return surface.height(*position[0]), {"position": slope.reshape(1, 2)}
+
+    for _ in range(steps):
         try:
-            optimizer.Step({"position": slope.reshape(1, 2)})
+            optimizer.Step(closure=here)
         except FloatingPointError:
             break
         optimizer.use_evaluation_weights()

@@ -93,3 +93,12 @@ def test_a_gradient_that_is_not_finite_ends_the_path():
 def test_bad_input_is_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         plot_paths("sgd", **arguments)
+
+
+def test_a_rule_gets_the_loss_and_more_gradients_if_it_needs_them():
+    polyak, sam = paths(
+        plot_paths("polyak,sam+sgd", BOWL, start=(3, 4), steps=1, learning_rate=0.5)
+    ).values()
+    # Polyak's step is f/‖g‖² = 1/2. SAM takes the gradient 0.05 further uphill, at 1.01 times.
+    assert polyak[1] == pytest.approx([1.5, 2])
+    assert sam[1] == pytest.approx(np.array([3, 4]) * (1 - 0.5 * 1.01))
