@@ -73,7 +73,9 @@ def judged(run: Run, initial_loss: float) -> Run:
 def blow_up(run: Run, start: float) -> str | None:
     # Overfitting raises the validation loss alone, and an early spike only the epoch's mean.
     keys = run["history"].keys() & {"train_loss", "validation_loss"}
-    if not keys or not min(final(run, key) for key in keys) > BLOWN_UP * start > 0:
+    # A problem's loss may start at zero or below, where a multiple of it is no ceiling.
+    ceiling = start + (BLOWN_UP - 1) * (abs(start) or 1)
+    if not keys or not min(final(run, key) for key in keys) > ceiling:
         return None
     return (
         f"training diverged: the loss rose from {start:.3g} to {final(run, 'train_loss'):.3g}. "

@@ -131,6 +131,13 @@ def test_a_blow_up_is_judged_by_where_the_run_ends(train, validation, best_epoch
     assert bool(judged(record, 2.3)["diverged"]) == diverged
 
 
+@pytest.mark.parametrize(
+    ("start", "end", "diverged"), [(-5, 49, True), (0, 49, True), (-5, -4, False), (0, 0.01, False)]
+)
+def test_a_loss_that_starts_at_or_below_zero_can_blow_up(start, end, diverged):
+    assert bool(judged(run("a", [end]), start)["diverged"]) == diverged
+
+
 def test_two_gradients_a_step_count_twice():
     once, twice = run("once", [3, 2, 1]), run("twice", [3, 1, 1])
     twice["history"]["evaluations"] = [20, 40, 60]
