@@ -46,7 +46,7 @@ class Recipe:
         return make_schedule(self.loaded_schedule, self.warmup, self.epochs, steps_per_epoch)
 
     def config(self) -> dict[str, Any]:
-        extras = {"score_every": self.score_every, "measure": self.measure}
+        extras = {name: getattr(self, name) for name in ("min_delta", "score_every", "measure")}
         return {
             "epochs": self.epochs,
             "patience": self.patience,

@@ -49,6 +49,7 @@ class Config(TypedDict):
     seeds: int
     tune: bool
     target_loss: float | None
+    min_delta: NotRequired[float]
     score_every: NotRequired[int]
     measure: NotRequired[list[str]]
     until_converged: NotRequired[bool]

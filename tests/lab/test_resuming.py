@@ -187,6 +187,12 @@ def test_two_lambdas_in_a_search_are_two_trials():
     assert {trial["history"]["learning_rate"][0] for trial in trials} == {0.001, 0.1}
 
 
+def test_runs_that_stopped_by_another_rule_are_not_reused():
+    race("sgd", patience=1)
+    with pytest.raises(ValueError, match="min_delta"):
+        race("sgd", patience=1, min_delta=0.5)
+
+
 @pytest.mark.parametrize("command", [compare, fit])
 def test_a_dataset_changed_in_place_is_refused(command):
     data = from_arrays(X, X[:, :2].argmax(1))
