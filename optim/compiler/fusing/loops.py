@@ -44,7 +44,10 @@ def loop(arrays, numbers, start, stop):
 
 @intrinsic
 def _add_in_any_order(_: Any, total: Any, value: Any) -> Any:
-    return total(total, value), lambda _, build, __, args: build.fadd(*args, flags=["reassoc"])
+    def codegen(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.fadd(*args, flags=["reassoc"])
+
+    return total(total, value), codegen
 
 
 _SCOPE = {

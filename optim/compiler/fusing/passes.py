@@ -50,7 +50,8 @@ def _run_part(part: int, parts: int, jobs: int, count: int, backwards: int) -> N
         slices = _slices(job.size)
         first, last = span(part, parts, slices, 1)
         if slices == 1:
-            first, last = 0, int(int(job.turn * parts) == part)
+            is_mine = int(job.turn * parts) == part
+            first, last = 0, int(is_mine)
         for done in range(last - first):
             piece = last - 1 - done if backwards else first + done
             start, stop = span(piece, slices, job.size, 64)
@@ -94,7 +95,7 @@ def _run_one(
             return None
         addresses[index] = array.data
         for other in range(index):
-            pair = 1 << index | 1 << other
+            pair = (1 << index) | (1 << other)
             if written & pair and not single & pair and abs(array.data - addresses[other]) < extent:
                 return None
     job = job_at(memory, 0)

@@ -241,7 +241,8 @@ class CompiledStep:
         jobs["loop"], jobs["size"] = [each.traced.loop for each in calls], self._sizes
         for column, table in ("arrays", addresses), ("numbers", numbers), ("totals", totals):
             jobs[column] = table.ctypes.data + table.strides[0] * np.arange(len(calls))
-        small = self._sizes * (self._sizes < 2 * SLICE)
+        # Lay the arrays of one slice end to end. Each one's turn is where its middle falls.
+        small = np.where(self._sizes < 2 * SLICE, self._sizes, 0)
         jobs["turn"] = (small.cumsum() - small / 2) / (small.sum() + 1)
         self._point(name, jobs, arrays, addresses, numbers, totals)
         return numbers

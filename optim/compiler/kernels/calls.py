@@ -77,12 +77,14 @@ def compile_formula(formula: Any, forms: list[Any], dtype: np.dtype) -> Any:
         start, stop = span(part, parts, out.size, lanes(out))
         for i in range(start, stop, lanes(out)):
             y = compute(*load_each(sources, i, stop - i))
-            store(out, i, stop - i, where(magnitude(y) < by_dtype(y, 1.2e-38, 2.3e-308), 0, y))
+            is_subnormal = magnitude(y) < by_dtype(y, 1.2e-38, 2.3e-308)
+            store(out, i, stop - i, where(is_subnormal, 0, y))
 
     return compile_kernel(loop, forms, dtype, _identity(formula))
 
 
 def _identity(function: Any) -> str:
+    """Its file's text and its place there, which tells apart two lambdas on one line."""
     code = function.__code__
     return repr(([*code.co_positions()], Path(code.co_filename).read_bytes()))
 

@@ -48,6 +48,7 @@ def _load(context: Any, builder: Any, kind: Any, memory: Any, index: Any, count:
         with whole:
             builder.store(builder.load(source, align=4), result)
         with part:
+            # A masked load takes an alignment, the mask, and zeros for the other lanes.
             given = source, INT32(4), _first_lanes(builder, count, vector.lanes), form(None)
             builder.store(
                 call_llvm(builder, f"masked.load.{llvm_suffix(vector)}.p0", form, *given), result
@@ -107,14 +108,18 @@ def prefetch(_: Any, memory: Any, index: Any) -> Any:
         place = builder.bitcast(
             _at(context, builder, memory, args[0], args[1], 1), cgutils.voidptr_t
         )
-        call_llvm(builder, "prefetch.p0", ir.VoidType(), place, INT32(0), INT32(3), INT32(1))
+        to_read, into_every_level, as_data = INT32(0), INT32(3), INT32(1)
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), place, to_read, into_every_level, as_data)
 
     return types.void(memory, _index), codegen
 
 
 @intrinsic
 def load_columns(_: Any, memory: Any, starts: Any) -> Any:
-    """Four vectors, of which the kth has memory[starts[lane] + k] in each lane."""
+    """Four vectors, of which the kth has memory[starts[lane] + k] in each lane.
+
+    It reads four values from each start, and transposes each 4×4 square of them by shuffles.
+    """
     vector = vector_for(memory)
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -25,6 +25,9 @@ from .tiles import (
     BLOCK_SCRATCH,
     BLOCK_VALUES,
     TILE_ROWS,
+    Axis,
+    Grid,
+    Operand,
     block,
     transpose,
 )
@@ -38,6 +41,7 @@ PRODUCTS_PER_THREAD, VALUES_PER_THREAD = 250_000, 12_000
 # and room for a narrow result's transpose.
 _SHARED_VALUES = MOST_LANES + PARTIAL_VALUES
 _OWN_VALUES = BLOCK_SCRATCH + NARROW * BLOCK_COLUMNS
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 _lane_offsets = stack_buffer(MOST_LANES)
 
 
@@ -50,10 +54,12 @@ class Picked:
     is_transposed: bool = False
 
     def __post_init__(self) -> None:
+        # Read as unsigned, a negative number is too large as well.
         if not (len(self.rows) and self.rows.view(np.uint64).max() < len(self.source)):
             raise IndexError(f"rows must be numbers from 0 to {len(self.source) - 1}")
         self.source = np.ascontiguousarray(self.source)
-        self.shape = (len(self.rows), self.source.shape[1])[:: -1 if self.is_transposed else 1]
+        rows, columns = len(self.rows), self.source.shape[1]
+        self.shape = (columns, rows) if self.is_transposed else (rows, columns)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -69,12 +75,12 @@ class _Scratch(threading.local):
     def __init__(self) -> None:
         self.threads = usable_cores()
         size = _SHARED_VALUES + self.threads * _OWN_VALUES
-        self.memory = {np.dtype(each): aligned_zeros((size,), each) for each in "fd"}
+        self.memory = {dtype: aligned_zeros((size,), dtype) for dtype in _FLOATS}
 
 
 _scratch = _Scratch()
 _ALL = np.empty(0, np.int64)
-_NO_BIAS = {np.dtype(each): np.empty(0, each) for each in "fd"}
+_NO_BIAS = {dtype: np.empty(0, dtype) for dtype in _FLOATS}
 
 
 def matmul(
@@ -88,14 +94,17 @@ def matmul(
     bias = _NO_BIAS[dtype] if bias is None else bias
     if not 0 < depth == inner_size or out.shape != (rows, columns) or len(bias) not in (0, columns):
         raise ValueError(f"matmul: the shapes {a.shape}, {b.shape} and {out.shape} do not fit")
-    picks = _ALL, _ALL
+    a_rows = a_columns = _ALL
     if isinstance(a, Picked):
-        a, picks = (a.source.T, (_ALL, a.rows)) if a.is_transposed else (a.source, (a.rows, _ALL))
-    is_transposed = a.strides[0] == a.itemsize and not (len(bias) or len(picks[0]))
+        if a.is_transposed:
+            a, a_columns = a.source.T, a.rows
+        else:
+            a, a_rows = a.source, a.rows
+    is_transposed = a.strides[0] == a.itemsize and not (len(bias) or len(a_rows))
     threads, slices = _division(rows, depth, columns)
-    blocking = _blocking(rows, -(-depth // slices), columns, out.itemsize, is_transposed)
+    blocking = _blocking(rows, math.ceil(depth / slices), columns, out.itemsize, is_transposed)
     scratch, upper = _scratch.memory[dtype], int(symmetric and rows == columns)
-    arguments = out, a, b, bias, *picks, scratch, slices, upper, *blocking
+    arguments = out, a, b, bias, a_rows, a_columns, scratch, slices, upper, *blocking
     program.call(_product, min(threads, _scratch.threads), *arguments)
     if slices > 1:
         program.call(_add_slices, 1, out, scratch, slices)
@@ -112,10 +121,12 @@ def _division(rows: int, depth: int, columns: int) -> tuple[int, int]:
     weights through the forward pass, the backward pass and the step.
     """
     room = 1 + PARTIAL_VALUES // max(1, rows * columns) if depth >= 4 * rows else 1
-    wanted = max(depth // 384, 2 * (depth >= 64 and depth * columns >= 2 * VALUES_PER_THREAD))
+    is_worth_two = depth >= 64 and depth * columns >= 2 * VALUES_PER_THREAD
+    wanted = max(depth // 384, 2 if is_worth_two else 1)
+    slices = max(1, min(MAX_SLICES, wanted, room) // 2 * 2)  # One, or an even number.
     by_work = rows * depth * max(columns, 16) // PRODUCTS_PER_THREAD
     by_size = max(rows, depth) * columns // VALUES_PER_THREAD
-    return max(by_work, by_size), max(1, min(MAX_SLICES, wanted, room) // 2 * 2)
+    return max(by_work, by_size), slices
 
 
 @functools.lru_cache(1024)
@@ -128,7 +139,8 @@ def _blocking(rows: int, depth: int, columns: int, itemsize: int, is_transposed:
     is_turned = is_transposed and columns <= min(NARROW, width * 3 // 4) and rows >= 4 * width
     # Rows that are read only once come fastest in long runs. Long columns evict each other.
     deepest = 128 if is_transposed else BLOCK_DEPTH if columns <= width else 256
-    deep = 16 * math.ceil(depth / math.ceil(depth / deepest) / 16)
+    blocks = math.ceil(depth / deepest)
+    deep = 16 * math.ceil(depth / blocks / 16)
     wide = min(BLOCK_COLUMNS, BLOCK_VALUES * 4 // itemsize // deep // width * width)
     return deep, wide, int(is_turned)
 
@@ -152,32 +164,38 @@ def _product(
 ) -> None:
     as_written()
     pieces, rows, columns = _share(part, parts, out.shape, slices, upper, lanes(out))
-    x, y = _matrix(a, a_rows, a_columns), _matrix(b, a_rows[:0], a_rows[:0])
-    if is_turned:
-        x, y, rows, columns = (y[0], y[2], y[1]), (x[0], x[2], x[1]), columns, rows
+    none = a_rows[:0]
+    x, y = _operand(a, a_rows, a_columns), _operand(b, none, none)
+    if is_turned:  # The result's transpose is Bᵀ @ Aᵀ.
+        x, y = Operand(y.data, y.columns, y.rows), Operand(x.data, x.columns, x.rows)
+        rows, columns = columns, rows
+    (first_piece, pieces_end), (top, bottom), (first_column, columns_end) = pieces, rows, columns
     own, size = pointer(scratch, _SHARED_VALUES + part * _OWN_VALUES), out.shape[1]
-    turned, zeros = pointer(own, BLOCK_SCRATCH), (pointer(scratch, 0), intp(0), intp(0))
-    for piece in range(pieces[0], pieces[1]):
+    turned = pointer(own, BLOCK_SCRATCH)
+    zeros = Grid(pointer(scratch, 0), intp(0), intp(0))
+    biases = Grid(pointer(bias, 0), intp(0), intp(1))
+    for piece in range(first_piece, pieces_end):
         sums = pointer(scratch, MOST_LANES + (piece - 1) * out.size) if piece else pointer(out, 0)
-        first = (pointer(bias, 0), intp(0), intp(1)) if len(bias) and not piece else zeros
         front, back = span(piece, slices, len(b), intp(16)) if slices > 1 else (0, len(b))
-        for left in range(columns[0], columns[1], wide):
-            right, start = min(left + wide, columns[1]), first
-            result = (pointer(turned, -left), wide) if is_turned else (sums, size)
+        for left in range(first_column, columns_end, wide):
+            right = min(left + wide, columns_end)
+            start = biases if len(bias) and not piece else zeros
+            target, down = (pointer(turned, -left), wide) if is_turned else (sums, size)
+            result = Grid(target, down, intp(1))
             for k in range(front, back, deep):
-                ranges = rows[0], rows[1], k, min(k + deep, back), left, right
+                ranges = top, bottom, k, min(k + deep, back), left, right
                 block(x, y, start, result, ranges, upper, own)
-                start = result[0], result[1], intp(1)
+                start = result
             if is_turned:
                 _transpose_rows(turned, wide, size, right - left, pointer(sums, left * size), size)
 
 
 @inlined
-def _matrix(array: Any, rows: Any, columns: Any) -> Any:
+def _operand(array: Any, rows: Any, columns: Any) -> Operand:
     itemsize = VECTOR_BYTES // lanes(array)
-    down = array.strides[0] // itemsize, pointer(rows, 0), len(rows)
-    across = array.strides[1] // itemsize, pointer(columns, 0), len(columns)
-    return pointer(array, 0), down, across
+    down = Axis(array.strides[0] // itemsize, len(rows), pointer(rows, 0))
+    across = Axis(array.strides[1] // itemsize, len(columns), pointer(columns, 0))
+    return Operand(pointer(array, 0), down, across)
 
 
 @inlined

@@ -2,12 +2,9 @@
 
 A block of B is copied into panels a vector wide, which the second-level cache keeps. A strip of
 A's rows then sweeps each panel, while its tile of the result stays in vector registers.
-
-A matrix is (data, rows, columns). Each of those two axes is (step, picked numbers, their count),
-with a count of 0 where all are taken in order.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import intp
@@ -17,8 +14,7 @@ from .loads import lanes, load, load_columns, prefetch, store
 from .vectors import MOST_LANES
 
 TILE_ROWS = 6  # Times two registers: twelve of AVX2's sixteen.
-BLOCK_DEPTH, BLOCK_VALUES = 1024, 65_536
-BLOCK_COLUMNS = 1024
+BLOCK_DEPTH, BLOCK_COLUMNS, BLOCK_VALUES = 1024, 1024, 65_536
 # The panels, each a vector longer so that they fall in other cache sets, and a strip of A.
 _PANEL_VALUES = BLOCK_VALUES + BLOCK_COLUMNS + MOST_LANES * BLOCK_DEPTH
 BLOCK_SCRATCH = _PANEL_VALUES + TILE_ROWS * BLOCK_DEPTH + MOST_LANES
@@ -29,9 +25,31 @@ _SINGLE_ROWS, _DOUBLE_ROWS = (np.arange(BLOCK_DEPTH) * (MOST_LANES // n) for n i
 _depth_offsets, _lane_offsets = stack_buffer(BLOCK_DEPTH), stack_buffer(MOST_LANES)
 
 
+class Axis(NamedTuple):
+    """A matrix's rows or columns, `step` values apart. With none `picked`, all are taken."""
+
+    step: int
+    picked: int
+    numbers: Any  # Of those that are picked.
+
+
+class Operand(NamedTuple):
+    data: Any
+    rows: Axis
+    columns: Axis
+
+
+class Grid(NamedTuple):
+    """Values at data[row * down + column * across]. A step of 0 repeats them."""
+
+    data: Any
+    down: Any
+    across: Any
+
+
 @inlined
 def _tile(a: Any, b: Any, start: Any, out: Any, shape: Any, prefetches: bool) -> None:
-    """out = start + a @ b. `a` is (data, row offsets, step), and `b` is (data, row offsets).
+    """out = start + a @ b, for one strip and one panel. Each gives the offsets of its rows.
 
     A short tile repeats its last row. If it `prefetches`, the offsets go on to the next strip.
     """
@@ -72,13 +90,12 @@ def _tile(a: Any, b: Any, start: Any, out: Any, shape: Any, prefetches: bool) ->
 
 
 @inlined
-def _find(offsets: Any, axis: Any, first: int, count: int, stop: int) -> None:
+def _find(offsets: Any, axis: Axis, first: int, count: int, stop: int) -> None:
     """Where `count` rows or columns lie. The last one before `stop` stands for any past it."""
     as_written()
-    step, numbers, length = axis
     for i in range(count):
         number = min(first + i, stop - 1)
-        offsets[i] = step * (numbers[number] if length else number)
+        offsets[i] = axis.step * (axis.numbers[number] if axis.picked else number)
 
 
 @inner
@@ -95,12 +112,12 @@ def transpose(source: Any, starts: Any, target: Any, step: int, rows: int, wide:
 
 
 @inner
-def _pack(b: Any, down: Any, ranges: Any, last: int, panels: Any) -> None:
+def _pack(b: Operand, down: Any, ranges: Any, last: int, panels: Any) -> None:
     """Copy a block of B into panels, of which none begins past the column `last`."""
     as_written()
-    (data, rows, columns), (front, back, left, right), width = b, ranges, lanes(panels)
-    depth, starts = back - front, _lane_offsets(0)
-    if columns[0] == 1:
+    front, back, left, right = ranges
+    data, depth, width, starts = b.data, back - front, lanes(panels), _lane_offsets(0)
+    if b.columns.step == 1:
         for k in range(depth):
             later = down[min(k + 4, depth - 1)]
             for j in range(left, right, width):
@@ -110,8 +127,8 @@ def _pack(b: Any, down: Any, ranges: Any, last: int, panels: Any) -> None:
         return
     for j in range(left, right, width):
         panel = pointer(panels, (j - left) * (depth + 1))
-        _find(starts, columns, min(j, last), width, right)
-        if rows[0] == 1 and not rows[2]:
+        _find(starts, b.columns, min(j, last), width, right)
+        if b.rows.step == 1 and not b.rows.picked:
             transpose(pointer(data, front), starts, panel, width, depth, width)
             continue
         for k in range(depth):
@@ -120,40 +137,45 @@ def _pack(b: Any, down: Any, ranges: Any, last: int, panels: Any) -> None:
 
 
 @inner
-def block(a: Any, b: Any, start: Any, out: Any, ranges: Any, upper: int, scratch: Any) -> None:
+def block(
+    a: Operand, b: Operand, start: Grid, out: Grid, ranges: Any, upper: int, scratch: Any
+) -> None:
     """out = start + a @ b, over `ranges` of rows, depth and columns.
 
-    `start` is (data, step down, step across), and `out` (data, step down). B's columns cannot be
-    picked. With `upper`, tiles below the diagonal are left out.
+    B's columns cannot be picked. With `upper`, tiles below the diagonal are left out.
     """
     as_written()
-    (a_data, a_rows, a_columns), (top, bottom, front, back, left, right) = a, ranges
-    depth, columns, width = back - front, right - left, lanes(scratch)
+    top, bottom, front, back, left, right = ranges
+    rows, depth, columns, width = bottom - top, back - front, right - left, lanes(scratch)
     # Partial stores are slow. While nothing is added to the result, a last panel may step back
     # over its neighbour, and a narrow row may run on into rows that are yet to be written.
-    last = right - width if start[1] == 0 and columns >= width else right
-    may_overrun = start[1] == 0 and columns == out[1] < width
+    is_fresh = start.down == 0
+    last = right - width if is_fresh and columns >= width else right
+    may_overrun = is_fresh and columns == out.down and columns < width
+
     b_down, across, down = _depth_offsets(0), _depth_offsets(0), _lane_offsets(0)
-    _find(b_down, b[1], front, depth, back)
-    is_whole = b[2][0] == 1 and (last < right or columns % width == 0)
-    room = _SECOND_LEVEL if bottom - top <= 2 * TILE_ROWS else _FIRST_LEVEL
-    in_place = is_whole and (bottom - top <= TILE_ROWS or depth * b[1][0] <= room)
+    _find(b_down, b.rows, front, depth, back)
+    has_whole_vectors = b.columns.step == 1 and (last < right or columns % width == 0)
+    room = _SECOND_LEVEL if rows <= 2 * TILE_ROWS else _FIRST_LEVEL
+    in_place = has_whole_vectors and (rows <= TILE_ROWS or depth * b.rows.step <= room)
     if not in_place:
-        _pack(b, b_down, ranges[2:], last, scratch)
+        _pack(b, b_down, (front, back, left, right), last, scratch)
         b_down = pointer(_SINGLE_ROWS if width == MOST_LANES else _DOUBLE_ROWS, 0)
+
     # A strip of a transposed A lies all over memory, so it is gathered first.
-    gathers = a_columns[2] or (a_rows[0] == 1 and not a_rows[2] and a_columns[0] > 64 < columns)
+    is_transposed = a.rows.step == 1 and not a.rows.picked
+    gathers = a.columns.picked or (is_transposed and a.columns.step > 64 and columns > 64)
     if gathers:
-        _find(across, a_columns, front, depth, back)
-    prefetches = a_columns[0] == 1 and not gathers and depth >= 64
+        _find(across, a.columns, front, depth, back)
+    prefetches = a.columns.step == 1 and not gathers and depth >= 64
     for i in range(top, bottom, TILE_ROWS):
         height = min(TILE_ROWS, bottom - i)
-        _find(down, a_rows, i, TILE_ROWS * (1 + prefetches), bottom)
-        strip = pointer(a_data, front * a_columns[0]), down, a_columns[0]
+        _find(down, a.rows, i, 2 * TILE_ROWS if prefetches else TILE_ROWS, bottom)
+        strip, step = pointer(a.data, front * a.columns.step), a.columns.step
         if gathers:
-            strip = pointer(scratch, _PANEL_VALUES), down, intp(TILE_ROWS)
+            strip, step = pointer(scratch, _PANEL_VALUES), intp(TILE_ROWS)
             for k in range(depth):
-                store(strip[0], k * TILE_ROWS, width, load(a_data, i + across[k], height))
+                store(strip, k * TILE_ROWS, width, load(a.data, i + across[k], height))
             for row in range(height):
                 down[row] = row
         for place in range(left, right, width):
@@ -162,10 +184,10 @@ def block(a: Any, b: Any, start: Any, out: Any, ranges: Any, upper: int, scratch
             stored = width if may_overrun and (bottom - i - height) * columns >= width else wide
             if not upper or j + wide > i:
                 _tile(
-                    strip,
-                    (pointer(b[0], j) if in_place else pointer(scratch, offset), b_down),
-                    (pointer(start[0], i * start[1] + j * start[2]), start[1]),
-                    (pointer(out[0], i * out[1] + j), out[1], stored),
+                    (strip, down, step),
+                    (pointer(b.data, j) if in_place else pointer(scratch, offset), b_down),
+                    (pointer(start.data, i * start.down + j * start.across), start.down),
+                    (pointer(out.data, i * out.down + j), out.down, stored),
                     (height, depth, wide),
                     prefetches and place == left,
                 )

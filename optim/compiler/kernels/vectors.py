@@ -63,6 +63,8 @@ def _operands(context: Any, builder: Any, kinds: Any, args: Any, like: Vector) -
 
 
 def _define(function: Any, emit: Any, compares: bool = False) -> None:
+    """Give vectors an operator of Python's, for which `emit(builder, a, b)` writes the code."""
+
     @type_callable(function)
     def _(_: Any) -> Any:
         def typer(a: Any, b: Any) -> Any:
@@ -118,8 +120,12 @@ def where(_: Any, condition: Any, chosen: Any, other: Any) -> Any:
 @intrinsic
 def by_dtype(_: Any, like: Any, single: Any, double: Any) -> Any:
     """`single` if the vector `like` is float32, and otherwise `double`."""
-    place = 1 if like.element == types.float32 else 2
-    return (single, double)[place - 1](like, single, double), lambda *given: given[3][place]
+    is_single = like.element == types.float32
+
+    def codegen(_: Any, __: Any, ___: Any, args: Any) -> Any:
+        return args[1] if is_single else args[2]
+
+    return (single if is_single else double)(like, single, double), codegen
 
 
 @intrinsic
@@ -129,6 +135,7 @@ def power_of_two(_: Any, n: Any) -> Any:
 
     def codegen(_: Any, builder: Any, __: Any, args: Any) -> Any:
         floats, whole = args[0].type, ir.VectorType(ir.IntType(n.element.bitwidth), n.lanes)
+        # The sum has n + bias in its lowest bits, which the shift moves to the exponent's.
         low_bits = builder.fadd(args[0], floats([2.0**fraction + bias] * n.lanes))
         shifted = builder.shl(builder.bitcast(low_bits, whole), whole([fraction] * n.lanes))
         return builder.bitcast(shifted, floats)
