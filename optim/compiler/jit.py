@@ -12,7 +12,7 @@ import numba
 from llvmlite import ir
 from numba import extending
 from numba.core import cgutils as cgutils
-from numba.core import types
+from numba.core import config, types
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 from numba.core.codegen import get_host_cpu_features
@@ -21,12 +21,16 @@ from numba.core.serialize import dumps
 # Untyped, since compiled code calls an intrinsic without its first argument.
 intrinsic: Any = extending.intrinsic
 
+if config.DISABLE_JIT:  # pyright: ignore[reportAttributeAccessIssue]
+    raise RuntimeError("voptim's loops run only when compiled: unset NUMBA_DISABLE_JIT")
+
 HAS_AVX512 = "+avx512f" in get_host_cpu_features()
 
 # Fused multiply-adds are the only liberty: full fastmath would delete the tests for NaN.
 _FLAGS: Any = {"error_model": "numpy", "fastmath": {"contract"}}
 _FLAGS |= {"_nrt": False, "no_cfunc_wrapper": True}  # Nothing here allocates or counts references.
-_compile_seconds = {}  # Its keys own the machine code, in which a helper may still be spinning.
+# Its keys own the machine code, in which a helper may still be spinning.
+_compile_seconds: dict[Any, float] = {}
 _SEAL_BYTES = 32
 _MACHINERY = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 
@@ -66,7 +70,8 @@ class _DiskCache(FunctionCache):
 
     def _seal(self, code: bytes, codegen: Any) -> bytes:
         """Also differs for another numba, another CPU or an edit to the function's file."""
-        origin = numba.__version__, self._impl.locator.get_source_stamp()
+        # With NUMBA_CPU_NAME set, numba takes all CPUs for one. Our vectors still differ in width.
+        origin = numba.__version__, HAS_AVX512, self._impl.locator.get_source_stamp()
         return hashlib.sha256(repr((origin, codegen.magic_tuple())).encode() + code).digest()
 
 
@@ -139,7 +144,10 @@ def pointer(_: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def address(_: Any, memory: Any) -> Any:
-    return types.int64(memory), lambda _, build, __, args: build.ptrtoint(args[0], ir.IntType(64))
+    def codegen(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.ptrtoint(args[0], ir.IntType(64))
+
+    return types.int64(memory), codegen
 
 
 @intrinsic

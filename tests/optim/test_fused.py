@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from processes import python
 
 from voptim.optim import fused, summed, thread_limit
+from voptim.optim.compiler.tracing.symbols import FORMULAS
 
 
 def signum_rule(w, g, velocity, rate, momentum):
@@ -47,6 +48,28 @@ def test_any_layout_is_updated_in_place(view):
     view(expected)[...] = signum_rule(view(whole), g, velocity, 0.25, 0.5)[0]
     signum(view(whole), g, velocity, 0.25, 0.5)
     np.testing.assert_array_equal(whole, expected)
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_a_byte_order_that_is_spelled_out_changes_nothing(order):
+    w, g = np.ones((2, 3)).astype(np.dtype(float).newbyteorder(order))
+    assert dot(w, 2 * g) == dot(w, w) + 3 == 6
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("half", [0, 1])
+def test_every_function_gives_numpys_values(half):
+    """numba has its own code for each, which may differ at zero, infinity or NaN."""
+    values = [0.0, -0.0, 0.5, -0.5, 1, -1, 2.5, 0.1, -3, 80, 1e-30, np.inf, -np.inf, np.nan]
+    x, y = (each.ravel() for each in np.meshgrid(values, values))
+    functions = [np.floor_divide, *(getattr(np, name) for name in FORMULAS if name in vars(np))]
+    calls = tuple((each, getattr(each, "nin", 3)) for each in functions[half::2])
+    rule = fused(lambda w, _, x, y, *__: (w, x, y, *[f(*(x, y, x)[:n]) for f, n in calls]))
+    results = np.zeros((len(calls), x.size))
+    rule(np.zeros(x.size), None, x, y, *results)
+    for (function, n), result in zip(calls, results, strict=True):
+        expected = function(*(x, y, x)[:n])
+        np.testing.assert_allclose(result, expected, rtol=1e-14, err_msg=function.__name__)
 
 
 def test_literals_keep_float32_and_scalars_keep_their_precision():
@@ -156,6 +179,19 @@ def test_the_cache_follows_edits_factories_and_damage(tmp_path):
     damaged = {path.read_bytes() for path in files}
     assert results([2], 1, 7) == [11]
     assert {path.read_bytes() for path in files} != damaged  # It was noticed, and compiled again.
+
+
+def test_numbas_switch_for_debugging_is_named_as_the_cause(tmp_path):
+    program = """
+        import numpy as np
+        from voptim.optim import summed
+
+        try:
+            summed(lambda x: x)(np.ones(1))
+        except RuntimeError as error:
+            print(error)
+    """
+    assert "unset NUMBA_DISABLE_JIT" in python(program, tmp_path, NUMBA_DISABLE_JIT="1")
 
 
 def test_rules_run_where_no_folder_can_be_written(tmp_path):

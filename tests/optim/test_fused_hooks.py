@@ -1,5 +1,6 @@
 """A fused hook does what its undecorated body does, or is refused with its line."""
 
+import enum
 import functools
 import math
 import pickle
@@ -100,6 +101,7 @@ signum = fused(lambda w, g, m, rate: (w - rate * np.sign(m + g), m + g))
         "np.divide(g, 3, out=state.m, where=g > 0)\nw -= state.m / (1 + self.loss)",
         "if self.parameter.name == 'b':\n    w -= g / 7",
         "signum(w, g, state.m, self.rate)",
+        "np.clip(0.1, a_min=g, a_max=None, out=state.m)\nw -= np.clip(state.m, max=1)",
     ],
 )
 def test_other_forms_of_body(body):
@@ -129,6 +131,11 @@ def test_other_forms_of_body(body):
         ("w -= g.astype(np.float16)", "(dtype|data type)"),
         ("w -= np.random.normal(size=w.shape)", "calls normal"),
         ("w -= self.rng.normal()", "calls normal"),
+        ("w -= np.round(g, 2)", "rint .* only with 1 argument"),
+        ("w -= g * round(self.rate, 2)", "rint .* only with 1 argument"),
+        ("w -= g * math.hypot(self.rate, 1, 2)", "hypot .* only with 2 argument"),
+        ("w -= g * ((self.global_step == 1) is True)", "use =="),
+        ("w -= g * (self.table is self.table)", "use =="),
         ("w -= FIXED", "not a number"),
         ("g *= 2", "read-only"),
         ("state.m = 0.0", "single number"),
@@ -222,6 +229,15 @@ def test_a_value_on_which_python_raises_is_refused(formula):
     optimizer.beta = 0
     with pytest.raises(CannotFuse, match=r"line 2: .*(ZeroDivisionError|ValueError)"):
         run(optimizer, 1)
+
+
+def test_an_enum_can_choose_a_branch():
+    Mode = enum.Enum("Mode", "SHORT LONG")
+    _, fast, _ = classes("w -= g if self.kind == Mode.SHORT else 2 * g", Mode=Mode)
+    optimizer = fast({"w": np.zeros((1, 1))})
+    for kind, expected in (Mode.SHORT, 1), (Mode.LONG, 2):
+        fast.kind = kind
+        assert moves(optimizer) == expected
 
 
 def test_a_rule_for_one_element_follows_its_closure():

@@ -23,7 +23,7 @@ _ARRAY_FIELDS = {
 }
 _DTYPE_FIELDS = {"letter": ("u1", _HEAD + 9), "byte_order": ("u1", _HEAD + 10)}
 _CONTIGUOUS, _ALIGNED, _WRITEABLE = 0x1, 0x100, 0x400
-_NATIVE = ord("=")
+_SWAPPED = ord(np.dtype(float).newbyteorder().byteorder)  # Our own order has two spellings.
 
 words_at = pointer_to(types.int64)
 floats_at = pointer_to(types.float64)
@@ -51,7 +51,7 @@ def fits(array: Any, model: Any) -> bool:
 @inner
 def is_plain(array: Any, letter: int) -> bool:
     """Whether an array is one unbroken run of the dtype with this `char`."""
-    is_native = _dtype_at(array.dtype, 0).byte_order == _NATIVE
+    is_native = _dtype_at(array.dtype, 0).byte_order != _SWAPPED
     is_whole = array.flags & (_CONTIGUOUS | _ALIGNED) == _CONTIGUOUS | _ALIGNED
     return is_whole and is_native and letter_of(array) == letter
 

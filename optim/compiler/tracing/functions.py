@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .symbols import FORMULAS, Array, Symbol, apply, is_array, number, truth
+from .symbols import FORMULAS, Array, Symbol, apply, clip, number, truth
 
 
 def _either(real: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
@@ -39,11 +39,10 @@ def _extreme(is_better: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda first, *rest: functools.reduce(better, (first, *rest) if rest else first)
 
 
-def _clip(value: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
-    if is_array(value):
-        return value.clip(min, max, out)
-    value = value if min is None else np.maximum(value, min)
-    return value if max is None else np.minimum(value, max, out=out)
+def _clip(a: Any, *bounds: Any, **keywords: Any) -> Any:
+    """`np.clip` has two names for each bound."""
+    names = {"min": "a_min", "max": "a_max"}
+    return clip(a, *bounds, **{names.get(name, name): each for name, each in keywords.items()})
 
 
 def _full_like(array: Array, value: Any) -> Array:

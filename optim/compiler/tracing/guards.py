@@ -1,5 +1,6 @@
 """What a trace assumed about the world, so that it is dropped once any of that changes."""
 
+import enum
 import keyword
 import math
 import types
@@ -10,10 +11,11 @@ import numpy as np
 
 Path = tuple[int, str]  # An argument's position, and a dotted name within it.
 SCOPE = {"np": np, "math": math, "inf": math.inf, "nan": math.nan}  # For the Python that we write.
+_CONSTANTS = int | float | str | np.number | np.bool | np.dtype | enum.Enum | None
 
 
 def is_constant(value: Any) -> bool:
-    return value is None or isinstance(value, int | float | str | np.number | np.bool | np.dtype)
+    return isinstance(value, _CONSTANTS)
 
 
 class _Same:

@@ -6,6 +6,7 @@ It runs as a copy whose globals, closure and defaults come through `Sandbox.admi
 import builtins
 import dis
 import functools
+import itertools
 import math
 import operator
 import types
@@ -38,11 +39,13 @@ class Misplaced(Unsupported):
 def _inspect(code: types.CodeType, outer_names: frozenset[str]) -> None:
     """Refuse the statements that would get round the sandbox."""
     line = code.co_firstlineno
-    for instruction in dis.get_instructions(code):
+    for before, instruction in itertools.pairwise(dis.get_instructions(code)):
         line = (instruction.positions and instruction.positions.lineno) or line
         reason = _FORBIDDEN.get(instruction.opname)
         if instruction.opname == "STORE_DEREF" and instruction.argval in outer_names:
             reason = "it assigns a nonlocal, which is a side effect"
+        if instruction.opname == "IS_OP" and not _loads_none(before):  # It would see stand-ins.
+            reason = "`is` can only test for None; use =="
         if reason:
             raise Misplaced(reason, code.co_filename, line)
     for inner in code.co_consts:
@@ -50,10 +53,15 @@ def _inspect(code: types.CodeType, outer_names: frozenset[str]) -> None:
             _inspect(inner, outer_names.intersection(inner.co_freevars))
 
 
+def _loads_none(instruction: dis.Instruction) -> bool:
+    """Or a built-in, as Python 3.14 does of its own accord before `all(x for …)`."""
+    is_none = instruction.opname == "LOAD_CONST" and instruction.argval is None
+    return is_none or instruction.opname == "LOAD_COMMON_CONSTANT"
+
+
 class Sandbox:
     def __init__(self) -> None:
         self.guards = Guards()
-        self._watched: dict[int, Watched] = {}
 
     def admit(self, value: Any) -> Any:
         """What the body sees in place of `value`."""
@@ -67,7 +75,7 @@ class Sandbox:
             return functools.partial(self.call, value)
         if isinstance(value, types.MethodType):
             return functools.partial(self.admit(value.__func__), self.admit(value.__self__))
-        return self._watched.setdefault(id(value), Watched(self, value))  # One each, for `is`.
+        return Watched(self, value)
 
     def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         read = functools.partial(self.guards.read, getattr)

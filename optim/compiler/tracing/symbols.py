@@ -26,8 +26,7 @@ TESTS = {
 }
 _ONE_OPERAND = """absolute fabs sign sqrt cbrt square reciprocal exp exp2 expm1 log log2 log10 log1p
     sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh floor ceil trunc rint"""
-_TWO_OPERANDS = """maximum minimum fmax fmin copysign hypot arctan2 logaddexp remainder fmod
-    floor_divide power"""
+_TWO_OPERANDS = "maximum minimum fmax fmin copysign hypot arctan2 logaddexp remainder fmod power"
 FORMULAS = {
     "add": "{} + {}",
     "subtract": "{} - {}",
@@ -182,9 +181,7 @@ class Array(Symbol):
         self.store(number(value))
 
     def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
-        result = self.copy() if min is None else np.maximum(self, min)
-        result = result if max is None else np.minimum(result, max)
-        return result if out is None else out.store(result)
+        return clip(self, min, max, out)
 
     def astype(self, dtype: Any) -> "Array":
         if np.dtype(dtype) != self._run.inspect("dtype") or not self._has_axes:
@@ -213,6 +210,12 @@ def symbol(run: Run, value: Any) -> Symbol:
     return Symbol(run, run.constant(float(value)), isinstance(value, bool | np.bool))
 
 
+def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None) -> Any:
+    result = +a if a_min is None else np.maximum(a, a_min)  # Never `a` itself.
+    result = result if a_max is None else np.minimum(result, a_max)
+    return result if out is None else out.store(result)
+
+
 def truth(value: Symbol) -> Symbol:
     return value if value._is_truth else apply("not_equal", value, 0)
 
@@ -224,6 +227,8 @@ def apply(name: str, *given: Any) -> Symbol:
     if name == "power" and (shortcut := _short_power(*given)):
         return shortcut(given[0])
     operands = [symbol(run, each) for each in given]
+    if name == "floor_divide":
+        return _floor_divide(*operands)
     if name == "where":
         operands[0] = truth(operands[0])
     on_truths = all(each._is_truth for each in operands)
@@ -233,12 +238,21 @@ def apply(name: str, *given: Any) -> Symbol:
         name = _BITWISE[name]
     if name not in FORMULAS:
         raise Unsupported(f"{name} is not among the functions that can be compiled")
+    if len(operands) != (wanted := FORMULAS[name].count("{")):
+        raise Unsupported(f"{name} can be compiled only with {wanted} argument(s)")
     is_truth = name in TESTS or (on_truths and name in _KEEP_MASKS)
     if on_truths and on_arrays and not is_truth:
         raise Unsupported(f"NumPy's {name} treats masks unlike numbers; multiply one by 1.0 first")
     node = run.graph.add(FORMULAS[name], *[each._node for each in operands])
     run.settings.follow(node, may_raise=name not in _NEVER_RAISE)
     return (Array if on_arrays else Symbol)(run, node, is_truth)
+
+
+def _floor_divide(a: Any, b: Any) -> Symbol:
+    """As in NumPy, 2.5 // 0.1 is 24, to agree with the remainder. numba's own gives 25."""
+    rest = np.fmod(a, b)
+    towards_zero, is_negative = np.rint((a - rest) / b), rest * np.sign(b) < 0
+    return apply("where", b, towards_zero - is_negative, a / b)
 
 
 def _short_power(base: Any, exponent: Any) -> Callable[[Symbol], Symbol] | None:
@@ -249,7 +263,7 @@ def _short_power(base: Any, exponent: Any) -> Callable[[Symbol], Symbol] | None:
     return _SHORT_POWERS.get(exponent) if isinstance(exponent, Real) else None
 
 
-# As in NumPy, these avoid the general power, which is ten times slower.
+# These avoid the general power, which is ten times slower.
 _SHORT_POWERS: dict[Any, Callable[[Symbol], Symbol]] = {
     -1: lambda x: 1 / x,
     0.5: functools.partial(apply, "sqrt"),
