@@ -29,8 +29,8 @@ HAS_AVX512 = "+avx512f" in get_host_cpu_features()
 # Fused multiply-adds are the only liberty: full fastmath would delete the tests for NaN.
 _FLAGS: Any = {"error_model": "numpy", "fastmath": {"contract"}}
 _FLAGS |= {"_nrt": False, "no_cfunc_wrapper": True}  # Nothing here allocates or counts references.
-# Its keys own the machine code, in which a helper may still be spinning.
-_compile_seconds: dict[Any, float] = {}
+_compilers: list[Any] = []  # They own the machine code, in which a helper may still be spinning.
+_compile_seconds = 0.0
 _SEAL_BYTES = 32
 _MACHINERY = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 
@@ -117,16 +117,18 @@ def address_of(function: Any, signature: Any, key: str = "", **flags: Any) -> in
 
 @contextlib.contextmanager
 def _compiling(compiler: Any, function: Any) -> Iterator[None]:
+    global _compile_seconds
     started = time.perf_counter()
     with contextlib.suppress(RuntimeError):  # No folder is writable.
         compiler._cache = _DiskCache(function)
     yield
-    _compile_seconds[compiler] = time.perf_counter() - started
+    _compilers.append(compiler)
+    _compile_seconds += time.perf_counter() - started
 
 
 def working_clock() -> float:
     """A clock that stops for compiling, so that the first optimizer in a race loses nothing."""
-    return time.perf_counter() - sum(_compile_seconds.copy().values())
+    return time.perf_counter() - _compile_seconds
 
 
 @intrinsic
