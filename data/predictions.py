@@ -1,6 +1,7 @@
 """Predictions as CSV that is safe to open in a spreadsheet."""
 
 import csv
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from typing import TextIO
@@ -29,7 +30,8 @@ def write_predictions(stream: TextIO, columns: Mapping[str, ArrayLike]) -> None:
 
 def _cells(column: np.ndarray) -> Iterable[str]:
     texts = map(str, column)
-    return texts if column.dtype.kind in "iufb" else map(_inert, texts)
+    # A few labels fill many rows.
+    return texts if column.dtype.kind in "iufb" else map(functools.cache(_inert), texts)
 
 
 def _inert(text: str) -> str:
