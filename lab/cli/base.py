@@ -8,14 +8,18 @@ from typing import Any, NoReturn
 
 import click
 
-from .help import EXAMPLES, SECTIONS
+from .help import write_examples, write_options
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _BAD_INPUT = (ValueError, TypeError, OSError, MemoryError, ImportError)
+_KEYWORD = re.compile(r"`(\w+)(?:=([^`]+))?`")  # `name` or `name=value`
+_QUOTED_WORD = re.compile(r"""^(["'])([\w.-]+)\1$""")  # A shell needs no quotes for it.
 
 
 class Command(click.Command):
     """`flags` makes the options, once they are needed, so that `voptim --help` imports nothing."""
+
+    allow_extra_args = True  # So that `invoke` can refuse them with advice.
 
     def __init__(self, flags: Callable[[], Sequence[click.Option]] = tuple, **more: Any) -> None:
         super().__init__(**more)
@@ -25,23 +29,17 @@ class Command(click.Command):
         return [*self.flags(), *super().get_params(ctx)]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        if examples := EXAMPLES.get(self.name or ""):
-            with formatter.section("Examples"):
-                for purpose, words in examples.items():
-                    formatter.write(f"  # {purpose}\n  voptim {self.name} {words}".rstrip() + "\n")
-        records = {each.name: each.get_help_record(ctx) for each in self.get_params(ctx)}
-        is_long = len(records) > 10
-        for title, names in SECTIONS.items() if is_long else ():
-            with formatter.section(title):
-                found = [records.pop(name, None) for name in names.split()]
-                formatter.write_dl(list(filter(None, found)))
-        with formatter.section("Other options" if is_long else "Options"):
-            formatter.write_dl(list(filter(None, records.values())))
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        write_examples(formatter, self.name or "")
+        write_options(formatter, {each.name: each.get_help_record(ctx) for each in options})
 
     def invoke(self, ctx: click.Context) -> Any:
-        ctx.params = {name: value for name, value in ctx.params.items() if value not in (None, ())}
         from ..user_code import describe_error, users_frame
 
+        if ctx.args:
+            ctx.fail(f"{ctx.args[0]!r} was not expected. {self._advice_on_stray_words()}")
+        # A flag that was not given is left out, so that the function's own default applies.
+        ctx.params = {name: value for name, value in ctx.params.items() if value not in (None, ())}
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: self.tell(str(message))
@@ -49,10 +47,8 @@ class Command(click.Command):
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except KeyboardInterrupt:
-            resumable = any(each.name == "resume" for each in self.flags())
-            self._exit(
-                INTERRUPTED, "interrupted" + ("; add `resume` to carry on" if resumable else "")
-            )
+            advice = "; add `resume` to carry on" if self._has_flag("resume") else ""
+            self._exit(INTERRUPTED, f"interrupted{advice}")
         except (Exception, SystemExit) as error:
             if users_frame(error) or isinstance(error, SystemExit):
                 self._exit(BAD_INPUT, describe_error(error))
@@ -75,10 +71,18 @@ class Command(click.Command):
                 return option.secondary_opts[0]
             if value is None or option.is_flag:
                 return option.opts[0]
-            value = value.strip("[]")
-            return f"{option.opts[0]} " + re.sub(r"""^(["'])([\w.-]+)\1$""", r"\2", value)
+            return f"{option.opts[0]} " + _QUOTED_WORD.sub(r"\2", value.strip("[]"))
 
-        return re.sub(r"`(\w+)(?:=([^`]+))?`", flag, message)
+        return _KEYWORD.sub(flag, message)
+
+    def _has_flag(self, name: str) -> bool:
+        return any(each.name == name for each in self.flags())
+
+    def _advice_on_stray_words(self) -> str:
+        advice = "A value with spaces needs quotes."
+        if self._has_flag("data"):
+            advice += " A list has commas and no spaces, as 256,128. A data file follows --data."
+        return advice
 
     def _exit(self, status: int, message: str) -> NoReturn:
         self.tell(f"voptim: {message}")

@@ -58,26 +58,36 @@ _REPEATED = {
     "expected_failures": ("--expect-failure", _reasons),
 }
 _PARSERS = {"hidden": _widths, "init": literal, "sweep": _sweep}
+_ALIASES = {"learning_rate": ["--lr"]}
+# What `--help` shows after a flag, where that says more than its type.
 _PLACEHOLDERS = {
-    "NAME|FILE": ("data",),
-    "NAME|FILE.py:CLASS": ("optimizer", "activation"),
-    "NAME|FILE.py:NAME": ("against", "schedule"),
-    "sgd,adam,FILE.py:CLASS": ("optimizers",),
-    "FILE.py:NAME": ("problem",),
-    "quick|full": ("suite",),
-    "updates|sharpness": ("measure",),
-    "STEPS": ("score_every",),
-    "FILE.py:CLASS": ("custom",),
-    "NAME=VALUE": ("options",),
-    "NAME=VALUES": ("space", "sweep"),
-    "CHECK=REASON": ("expected_failures",),
-    "COLUMN": ("target", "ignore", "categorical", "keep"),
-    "DIR": ("out", "data_dir"),
-    "FILE": ("test_file",),
-    "EPOCHS": ("warmup", "patience"),
-    "ADDRESS": ("scheduler",),
-    "256,128": ("hidden",),
-    "balanced": ("class_weights",),
+    "activation": "NAME|FILE.py:CLASS",
+    "against": "NAME|FILE.py:NAME",
+    "categorical": "COLUMN",
+    "class_weights": "balanced",
+    "custom": "FILE.py:CLASS",
+    "data": "NAME|FILE",
+    "data_dir": "DIR",
+    "expected_failures": "CHECK=REASON",
+    "hidden": "256,128",
+    "ignore": "COLUMN",
+    "keep": "COLUMN",
+    "measure": "updates|sharpness",
+    "optimizer": "NAME|FILE.py:CLASS",
+    "optimizers": "sgd,adam,FILE.py:CLASS",
+    "options": "NAME=VALUE",
+    "out": "DIR",
+    "patience": "EPOCHS",
+    "problem": "FILE.py:NAME",
+    "schedule": "NAME|FILE.py:NAME",
+    "scheduler": "ADDRESS",
+    "score_every": "STEPS",
+    "space": "NAME=VALUES",
+    "suite": "quick|full",
+    "sweep": "NAME=VALUES",
+    "target": "COLUMN",
+    "test_file": "FILE",
+    "warmup": "EPOCHS",
 }
 
 
@@ -101,11 +111,11 @@ def flag(name: str, annotation: Any, default: Any) -> click.Option:
         return click.Option([spelling, name], is_flag=True, default=None, help=text)
     repeats = name in _REPEATED or (typing.get_origin(kind) is Sequence and not parse)
     return click.Option(
-        [spelling, name],
+        [spelling, *_ALIASES.get(name, ()), name],
         type=kind if kind in (int, float) else str,
         multiple=repeats,
         callback=_parsing(parse) if parse else None,
-        metavar=next((word for word, names in _PLACEHOLDERS.items() if name in names), None),
+        metavar=_PLACEHOLDERS.get(name),
         help=text + (" Repeatable." if repeats else "") + _shown(default),
     )
 
@@ -114,10 +124,9 @@ def _shown(default: Any) -> str:
     """Nothing for a default that only leaves something off."""
     if not default and type(default) is not int:
         return ""
-    text = (
-        ",".join(default) if isinstance(default, tuple) else getattr(default, "__name__", default)
-    )
-    return f" [default: {text}]"
+    if isinstance(default, tuple):
+        default = ",".join(default)
+    return f" [default: {getattr(default, '__name__', default)}]"
 
 
 def _parsing(parse: Callable[[Any], Any]) -> Callable[..., Any]:

@@ -10,9 +10,9 @@ from ..experiments import SCHEDULES
 
 def listing() -> str:
     shared = VOptimizer.defaults().keys() - {"learning_rate"}
-    lines = ["Optimizers, with their defaults:"]
+    lines = ["Optimizers, with the defaults of their options (set one with --option NAME=VALUE):"]
     lines += [_entry(name, _own_options(cls, shared)) for name, cls in builtin_optimizers().items()]
-    lines += [_entry("(all)", sorted(shared)), ""]
+    lines += [_entry("All of them also:", sorted(shared), indent=""), ""]
     lines.append("Wrappers, which go before an optimizer, as in sam+cautious+adamw:")
     shared.add("learning_rate")
     lines += [_entry(name, _own_options(cls, shared)) for name, cls in builtin_wrappers().items()]

@@ -24,7 +24,7 @@ OwnProblem = Annotated[Any, "Your own Problem or TorchProblem, in place of data 
 SuiteName = Annotated[
     str | None, "Score against tuned AdamW on a fixed set of problems: quick, or full with torch."
 ]
-Rerun = Annotated[bool, "Run the suite's whole leaderboard again, and not only your optimizers."]
+Rerun = Annotated[bool, "With --suite, run the built-in optimizers again too. This is slow."]
 Seeds = Annotated[int | None, f"Runs per optimizer. [default: 1, or {SEEDS_WHEN_TUNING} if tuning]"]
 Tune = Annotated[
     bool, "Search for each optimizer's best rate, on validation rows, before the race."
@@ -34,13 +34,14 @@ Searched = Annotated[
     "Tune an option too: beta1=0.8,0.9 or epsilon=1e-9..1e-3 or momentum=linear:0..0.9.",
 ]
 Budget = Annotated[
-    int | None, "Runs that look for the region of good settings. [default: 8 for the rate alone]"
+    int | None,
+    "Runs in tuning's first, coarse search. [default: 8, and more with --search]",
 ]
 Sweep = Annotated[
     Mapping[str, Sequence[Any]] | None, "Tune and race at each value, as batch_size=16,64,256."
 ]
 TargetLoss = Annotated[
-    float | None, "Report the work to reach this training loss, and tune for it."
+    float | None, "Report the steps to reach this training loss. --tune then aims at that."
 ]
 Processes = Annotated[int | None, "Local processes. [default: all cores, if tuning or repeating]"]
 Scheduler = Annotated[str | None, "Run on the workers of the Dask scheduler at this address."]

@@ -21,10 +21,10 @@ Data = Annotated[
 LearningRate = Annotated[float | None, "One rate for all. [default: each optimizer's own]"]
 Options = Annotated[
     Mapping[str, Any] | None,
-    "Set an option in every optimizer that has it (beta1=0.8), or in one (adam.beta1=0.8).",
+    "An option from `voptim list`, as beta1=0.8, or adam.beta1=0.8 for that optimizer alone.",
 ]
-Seed = Annotated[int, "The first seed. It sets the split, the first weights and the batches."]
+Seed = Annotated[int, "Seeds the split of the data, the first weights and the batches."]
 Out = Annotated[str | Path | None, "Where results go. [default: a new folder in results/]"]
 Resume = Annotated[
-    bool, "Carry on, or add to, the results in --out or else the latest in results/."
+    bool, "Carry on, or add to, the run in --out. With no --out, take the latest in results/."
 ]

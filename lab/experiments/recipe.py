@@ -15,7 +15,7 @@ from .schedules import make_schedule
 class Recipe:
     epochs: Annotated[int, "Passes over the training rows."] = 20
     schedule: Annotated[
-        Any, "How the rate changes, as cosine or step:every=5,factor=0.1 (in epochs)."
+        Any, "How the rate changes, as cosine or step:every=5,factor=0.1. Lengths are in epochs."
     ] = "constant"
     warmup: Annotated[float, "Raise the rate from near zero over this many epochs."] = 0.0
     patience: Annotated[
@@ -27,7 +27,8 @@ class Recipe:
         int | None, "Score the model this many steps apart, as well as after each epoch."
     ] = None
     measure: Annotated[
-        Sequence[str], "Also record updates (each layer's, relative to its weights) or sharpness."
+        Sequence[str],
+        "Also plot the size of each layer's updates, or the Hessian's largest eigenvalue.",
     ] = ()
     loaded_schedule: Any = dataclasses.field(init=False, repr=False)
 

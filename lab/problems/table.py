@@ -25,13 +25,17 @@ _NETS_KEYWORDS = inspect.signature(DeepNet).parameters
 class TableSettings:
     """With no hidden layer, the net is the linear softmax, started from 0.01·N(0, 1)."""
 
-    hidden: Annotated[Sequence[Any], "The widths of hidden layers. [default: none]"] = ()
+    hidden: Annotated[
+        Sequence[Any], "Widths of hidden layers. [default: none, so it is linear]"
+    ] = ()
     activation: Annotated[
-        Any, "That of the hidden layers: a name from `voptim list`, or your own class."
+        Any, "What follows each hidden layer: a name from `voptim list`, or your own class."
     ] = "relu"
     bias: Annotated[bool, "Whether layers have biases. [default: bias]"] = True
     init: Annotated[
-        str | float | None, "The first weights: he, glorot, normal or a standard deviation."
+        str | float | None,
+        "The first weights: he, glorot, normal or a standard deviation. "
+        "[default: he, or with no hidden layer 0.01]",
     ] = None
     dropout: Annotated[float, "The share of hidden values dropped in training."] = 0.0
     l1: Annotated[float, "Add this times the sum of |w| to the loss."] = 0.0
