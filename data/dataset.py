@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .errors import counted
 from .preprocessing import Preprocessing
 
 
@@ -37,7 +38,7 @@ class Dataset:
     def __repr__(self) -> str:
         return (
             f"<Dataset {self.name}: {self.task}, {self.x_train.shape[1]} features, "
-            f"{self.outputs} outputs; {len(self.x_train)} training, "
+            f"{counted(self.outputs, 'output')}; {len(self.x_train)} training, "
             f"{len(self.x_validation)} validation and {len(self.x_test)} test rows>"
         )
 

@@ -35,11 +35,17 @@ def load(
     source: PathLike = "mnist-sample",
     *,
     data_dir: Annotated[PathLike | None, "A folder of original archives, for offline use."] = None,
-    target: Annotated[str | None, "The column to predict. [by its name, or the last]"] = None,
-    task: Annotated[str | None, "classification or regression. [by the target]"] = None,
+    target: Annotated[
+        str | None, "The column to predict. [default: target, label, class, y or else the last]"
+    ] = None,
+    task: Annotated[
+        str | None, "classification or regression. [default: judged from the target]"
+    ] = None,
     test_file: Annotated[PathLike | None, "Test rows, in place of a split."] = None,
     test_fraction: Annotated[float, "The share of a file held out to test."] = 0.2,
-    validation: Annotated[float, "The share of the training rows held out to validate."] = 0.0,
+    validation: Annotated[
+        float, "Share of training rows to validate on. [default: 0, or 0.1 if needed]"
+    ] = 0.0,
     seed: int = 0,
     dtype: Annotated[DTypeLike, "float32 or float64."] = np.float32,
     scale: bool = True,
@@ -58,6 +64,11 @@ def load(
     `scale=False` leaves pixels, numbers and regression targets as they are. Every choice made is
     told in the result's `notes`. Bad input raises `DataError`.
     """
+    if not isinstance(source, str | os.PathLike):
+        raise DataError(
+            f"Expected a data set's name or a file, not {type(source).__name__}. "
+            "For arrays or a DataFrame, use voptim.data.from_arrays(x, y)."
+        )
     settings = Settings(task, test_fraction, validation, seed, dtype, scale, _names(keep))
     layout, source = Layout(encoding, separator, decimal, header), os.fspath(source)
     given = vars(layout) | {"target": target, "ignore": ignore, "categorical": categorical}

@@ -62,7 +62,7 @@ def choose_task(target: Column, task: str | None) -> tuple[str, str]:
 
 def _task_for_numbers(target: Column, values: np.ndarray) -> tuple[str, str]:
     if (values != np.round(values)).any():
-        return REGRESSION, "it holds fractions"
+        return REGRESSION, "its numbers are not all whole"
     if why := why_an_id(target):
         raise DataError(
             f"The target {target.name!r} looks like an ID: {why}. Choose another `target`, or pass "

@@ -95,8 +95,8 @@ def _search(
     if longer <= limit:
         return f"{what.format(longer)} (limit {limit:g}, rate {best:g}), but only {patiently}"
     raise Failure(
-        f"the best of the {tried} gives {errors[best]:.2g}, or {longer:.2g} {patiently}, "
-        f"and the limit is {limit:g}"
+        f"the error stays above {limit:g} at all {tried}. "
+        f"The best reaches {errors[best]:.2g}, and {longer:.2g} {patiently}"
     )
 
 

@@ -58,6 +58,10 @@ CHECKS: dict[str, dict[str, Check]] = {
     },
 }
 _NOTES = ("Traits", "Hints")
+_INTERFACE = (
+    "A hook takes (self, weights, gradients, state). The rate is self.rate, and each name in "
+    "`slots` is an array, state.NAME. Options are annotated attributes, so no __init__ is needed"
+)
 _UNCOMPARED = (
     "That shows a well-behaved optimizer, not that it is the formula you meant: an Adam with no "
     "bias correction passes too. Compare it with a reference, using `against`, to test the formula."
@@ -98,7 +102,11 @@ def check_optimizer(
             trial, title = paced(trial), repr(trial.make())
         except ERRORS as error:
             first = _failed("Contract", "runs", error)
-            return Report(trial.cls.__name__, (first,), "The others need a rule that runs.")
+            advice = (
+                trial.advice(_INTERFACE) if isinstance(error, AttributeError | TypeError) else ""
+            )
+            caveat = f"The others need a rule that runs{advice}."
+            return Report(trial.cls.__name__, (first,), caveat)
         found = [
             _judge(section, name, check, trial)
             for section, checks in sections.items()

@@ -8,7 +8,7 @@ from ...optim.core import LARGEST, arrays_of
 from ...optim.wrappers import within
 from .failures import Failure, circumstance
 from .gaps import agree_in_any_order
-from .layouts import UNUSUAL, Arrays, listed
+from .layouts import UNUSUAL, Arrays, in_words, listed
 from .saved import draws_random_numbers, pieces
 from .trials import Run, Trial, steady
 
@@ -23,9 +23,9 @@ def moves(trial: Trial) -> str:
     still, uphill = directions(Run(trial), trial)
     if still:
         advice = trial.advice("A hook must write in place: `weights -= ...`, not `weights = ...`")
-        raise Failure(f"the {listed(still)} never change with the gradient{advice}")
+        raise Failure(f"the {in_words(still)} never change with the gradient{advice}")
     if uphill:
-        raise Failure(f"the {listed(uphill)} move up the gradient")
+        raise Failure(f"the {in_words(uphill)} move up the gradient")
     return "weights and biases move downhill, in place"
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 
+from ...optim.bridges import Foreign
 from ...optim.core import why_not_fused
 from ...optim.wrappers import within
 from .classes import undecorated
@@ -45,7 +46,9 @@ def could_be_fused(trial: Trial) -> str | None:
         hook.__qualname__: None
         for optimizer in within(trial.make())
         for hook in (getattr(type(optimizer), name) for name in HOOKS)
-        if inspect.isfunction(hook) and why_not_fused(optimizer, hook) is None
+        if inspect.isfunction(hook)
+        and hook is not Foreign.UpdateWeights  # It is empty: their library takes the step.
+        and why_not_fused(optimizer, hook) is None
     }
     if not found:
         return None

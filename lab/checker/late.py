@@ -5,7 +5,7 @@ import numpy as np
 from .averages import why_off_at_rest
 from .contract import directions, not_finite, require_resuming
 from .failures import ERRORS, Failure, raised
-from .layouts import TWINS, listed
+from .layouts import TWINS, in_words
 from .saved import recount
 from .trials import THAW, Run, Trial, steady
 
@@ -31,9 +31,9 @@ def lasts(trial: Trial) -> str:
     if (run.values != run.evaluation()).any() and (fault := why_off_at_rest(run.trial)):
         raise Failure(f"after {run.taken} steps, {fault}")
     if uphill:
-        raise Failure(f"after {run.taken} steps, the {listed(uphill)} move up the gradient")
+        raise Failure(f"after {run.taken} steps, the {in_words(uphill)} move up the gradient")
     if still:
-        raise Failure(f"after {run.taken} steps, the {listed(still)} no longer follow the gradient")
+        raise Failure(f"after {run.taken} steps, the {in_words(still)} ignore the gradient")
     return (
         f"after {run.taken:,} steps it is finite, resumes and descends. Later ones were not tried"
     )
@@ -64,7 +64,8 @@ def thaws(trial: Trial) -> str:
             "as fresh ones, or ones that were never frozen"
         )
         if longest_step(thawing.but(meddle=_restart_global_step).path()) <= OVERSHOOT * usual:
-            raise Failure(f"{finding}. Count their steps by self.parameter.step, not global_step")
+            advice = trial.advice("Count their steps by self.parameter.step, not global_step")
+            raise Failure(finding + advice)
         if _is_independent(trial):  # Otherwise a rate that all arrays share may just have grown.
             raise Failure(finding)
     return f"arrays thawed after {THAW} steps start without a jump"

@@ -4,7 +4,7 @@ The arrays lie end to end in one vector, so gradients and paths are tables with 
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -79,3 +79,13 @@ UNUSUAL = {
 
 def listed(names: Iterable[str]) -> str:
     return ", ".join(names)
+
+
+def in_words(arrays: Collection[str]) -> str:
+    """As "weights and biases" for all of them. A part of one kind is listed by name."""
+    words = []
+    for kind in ("weights", "biases"):
+        usual = [name for name in USUAL.shapes if name.endswith(kind)]
+        found = [name for name in usual if name in arrays]
+        words += [kind] if found == usual else found
+    return " and ".join(words)

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from .failures import Failure
-from .layouts import listed
+from .layouts import in_words
 from .saved import fill_with_weights, slots
 from .trials import Run, Trial
 from .variations import own_options
@@ -17,7 +17,7 @@ def obeys_schedule(trial: Trial) -> str:
     ends = [Run(trial.but(factors=np.where(first_half, 1, low))).advance() for low in (0.5, 1e-4)]
     if deaf := trial.layout.where((ends[0] == usual) & (ends[1] == usual)):
         advice = trial.advice("Read self.rate at every step")
-        raise Failure(f"the {listed(deaf)} ignore a change of rate{advice}")
+        raise Failure(f"the {in_words(deaf)} ignore a change of rate{advice}")
     own_decay = "weight_decay" in own_options(trial.cls)
     for each in [trial, trial.given(weight_decay=0.1)] if own_decay else [trial]:
         if not rests(each):

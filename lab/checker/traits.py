@@ -20,6 +20,8 @@ def first_step(trial: Trial) -> str:
 def scale_invariance(trial: Trial) -> str:
     trial = trial.given(weight_decay=0)
     usual, scaled = (Run(trial.scaled(k)).advance() - trial.start for k in (1, 1000))
+    if not usual.any():
+        return "it does not move"
     if np.linalg.norm(scaled - usual) < 0.01 * np.linalg.norm(usual):
         return "invariant: gradients 1,000 times larger give the same steps"
     ratio = np.linalg.norm(scaled) / np.linalg.norm(usual)

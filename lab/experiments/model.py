@@ -33,7 +33,10 @@ class Model:
     @classmethod
     def load(cls, folder: str | Path, custom: Iterable[Any] = ()) -> Self:
         """`custom` names any layers of your own again: classes, instances or "file.py:Class"."""
-        saved = read_checkpoint(folder)
+        try:
+            saved = read_checkpoint(folder)
+        except FileNotFoundError as error:
+            raise FileNotFoundError(f"{error}. Only `voptim train` and fit() save one") from None
         if "preprocessing" not in (saved.get("extra") or {}):
             raise ValueError(f"{folder} holds a net without preprocessing: use nets.load_net")
         own = [from_file(each) for each in custom]

@@ -68,7 +68,9 @@ def _optimizer_class(given: Any) -> type[VOptimizer]:
         raise ValueError(f"{given.__name__} is a wrapper, and needs a rule: {name_of(given)}+adam")
     if inspect.isabstract(given):
         missing = " and ".join(sorted(given.__abstractmethods__))
-        raise ValueError(f"{given.__name__} must define {missing}")
+        hint = ". Most rules write `UpdateBiases = UpdateWeights`"
+        hint = hint if missing == "UpdateBiases" else ""
+        raise ValueError(f"{given.__name__} must define {missing}{hint}")
     return given
 
 
@@ -127,6 +129,8 @@ def _single(name: str) -> Any:
         return own
     if is_dotted(name):
         return _imported(name)
+    if name.endswith(".py"):
+        raise ValueError(f"name a class in the file, as {name}:CLASS")
     builtin = builtin_optimizers()
     by_class = {cls.__name__.lower(): cls for cls in builtin.values()}
     if found := (builtin | by_class | builtin_wrappers()).get(name.lower()):

@@ -94,5 +94,6 @@ def unknown(what: str, name: Any, known: Iterable[Any]) -> str:
     """The message for a name that is not among the known ones."""
     known = [str(each) for each in known]
     close = difflib.get_close_matches(str(name), known, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known[:30])}."
+    shown = ", ".join(known[:50]) + (f" and {len(known) - 50} more" if len(known) > 50 else "")
+    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {shown}."
     return f"unknown {what} {name!r}. {hint}"

@@ -69,6 +69,7 @@ def test_the_other_runs_finish_when_one_ends_its_worker(statement, cause):
     sgd, failed, adam = Results.load("run").runs
     assert (sgd["diverged"], adam["diverged"], failed["failed"]) == (None, None, True)
     assert cause in failed["diverged"]
+    assert "diverged" not in str(Results.load("run"))
     assert len(list(Path("run/jobs").glob("*.json"))) == 2  # So resuming tries it again.
 
 

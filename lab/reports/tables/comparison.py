@@ -92,7 +92,7 @@ def speed_table(records: Records, rows: list[Row], in_gradients: bool = False) -
         title += ", each tuned to reach it soonest"
     elif records.config["tune"]:
         remarks.append(
-            "Tuned for the final loss, not for speed. Give a target loss to tune for it."
+            "Tuned for the final loss, not for speed. Give --target-loss to tune for it."
         )
     return Table.of(title, columns, remarks)
 
@@ -131,7 +131,14 @@ def _scores(records: Records, rows: list[Row]) -> Columns:
 
 
 def _losses(rows: list[Row], key: str) -> list[str]:
-    return ["diverged" if row[key] is None else number(row[key], row[f"{key}_sd"]) for row in rows]
+    return [
+        _why_no_loss(row) if row[key] is None else number(row[key], row[f"{key}_sd"])
+        for row in rows
+    ]
+
+
+def _why_no_loss(row: Row) -> str:
+    return "failed" if row["verdict"].startswith("failed") else "diverged"
 
 
 def _untuned(row: Row, loss: str, seeds: int) -> str:

@@ -13,7 +13,8 @@ def scope(records: Records) -> str:
     """What the comparison holds for."""
     if not records.config["tune"]:
         return (
-            "Untuned, so any verdict is about these settings alone. Tune to compare the optimizers."
+            "Untuned, so any verdict is about these settings alone. "
+            "Tune (--tune) to compare the optimizers."
         )
     if not records.is_tuned_by_seed:
         return (
