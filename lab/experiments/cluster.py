@@ -4,7 +4,7 @@ import contextlib
 import functools
 import queue
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -15,6 +15,7 @@ from .tasks import Parcel, Task, pack_tasks, work
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
 SECONDS_BETWEEN_LOOKS = 2
+_FAILED = "the cluster failed; `resume` runs the rest."
 
 
 @contextlib.contextmanager
@@ -30,6 +31,8 @@ def connect(address: str) -> Iterator[Any]:
         raise ConnectionError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
         _require_worker(client, "")
+        if any(threads > 1 for threads in client.nthreads().values()):
+            tell("Each worker runs one job at a time. Use --nthreads 1, and more --nworkers.")
         yield client
 
 
@@ -59,25 +62,31 @@ class Cluster:
             }
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[str, Done]]:
-        from distributed import KilledWorker
+        suspects = []
+        for task, outcome in self._outcomes(tasks):
+            if outcome:
+                yield outcome
+            else:
+                suspects.append(task)
+        # Dask also blames the jobs that were waiting on a worker that died, so each is tried alone.
+        for task in suspects:
+            ((_, outcome),) = self._outcomes([task])
+            reason = "each worker that ran it died: see their logs"
+            yield outcome or (task.job.key, task.job.failure(reason))
 
+    def _outcomes(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, tuple[str, Done] | None]]:
+        """As they end, with None for a job that Dask has given up on."""
         packed = pack_tasks([task._replace(checkpoint=None) for task in tasks])
         futures = {
             self.client.submit(work, self.parcels[task.job.part], each, pure=False): task
             for task, each in zip(tasks, packed, strict=True)
         }
-        try:
-            for future in self._as_completed(list(futures)):
-                task = futures[future]
-                try:
-                    yield future.result()
-                except KilledWorker:
-                    reason = "each worker that ran it died: see their logs"
-                    yield task.job.key, task.job.failure(reason)
-        except CancelledError as error:
-            raise ConnectionError(f"the cluster failed; `resume` runs the rest. {error}") from error
+        for future in self._as_completed(futures):
+            outcome = self._result(future)
+            future.release()  # Or Dask would run it again if its worker died.
+            yield futures[future], outcome
 
-    def _as_completed(self, futures: Sequence[Any]) -> Iterator[Any]:
+    def _as_completed(self, futures: Collection[Any]) -> Iterator[Any]:
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         for future in futures:
             future.add_done_callback(ended.put)
@@ -89,13 +98,29 @@ class Cluster:
             except queue.Empty:
                 self._require_cluster()
 
+    def _result(self, future: Any) -> tuple[str, Done] | None:
+        """A result is lost with its worker, and may then have to wait for another."""
+        from distributed import KilledWorker
+
+        while True:
+            try:
+                return future.result(timeout=SECONDS_BETWEEN_LOOKS)
+            except KilledWorker:
+                return None
+            except CancelledError as error:
+                raise ConnectionError(f"{_FAILED} {error}") from error
+            except TimeoutError:
+                if future.status == "error":  # The job's own.
+                    raise
+                self._require_cluster()
+
     def _require_cluster(self) -> None:
         try:
             _require_worker(self.client, ", and `resume` runs the rest")
         except TimeoutError:
             raise
         except Exception as error:  # A client that has lost its scheduler fails in several ways.
-            raise ConnectionError(f"the cluster failed; `resume` runs the rest. {error}") from error
+            raise ConnectionError(f"{_FAILED} {error}") from error
 
 
 def _same(parcel: Parcel) -> Parcel:

@@ -29,17 +29,23 @@ class Pool(contextlib.ExitStack):
         self.workers, self.parcels = workers, parcels
 
     def __enter__(self) -> Self:
-        from joblib import Parallel
-
         # While a job runs it has a file here, in which a crash leaves its traceback.
         self.logs = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="voptim-")))
         # joblib replaces a worker that has grown, as one does that imports torch. No job is lost.
         self.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        options: Any = {"initializer": _follow, "initargs": (os.getpid(),), "batch_size": 1}
-        parallel = Parallel(self.workers, return_as="generator_unordered", mmap_mode="c", **options)
-        self.parallel: Any = self.enter_context(parallel)
+        self._processes = self.enter_context(contextlib.ExitStack())
+        self._renew()
         return self
+
+    def _renew(self) -> None:
+        from joblib import Parallel
+
+        self._processes.close()
+        options: Any = {"initializer": _follow, "initargs": (os.getpid(),), "batch_size": 1}
+        # Unless the backend is named, a caller that itself runs under joblib would get threads.
+        parallel = Parallel(self.workers, "loky", "generator_unordered", mmap_mode="c", **options)
+        self.parallel: Any = self._processes.enter_context(parallel)
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[str, Done]]:
         waiting = {task.job.key: task for task in tasks}
@@ -62,10 +68,14 @@ class Pool(contextlib.ExitStack):
         from joblib import delayed
 
         logged = delayed(_work_with_log)
-        return self.parallel(
-            logged(self.logs / task.job.key, self.parcels[task.job.part], packed)
-            for task, packed in zip(tasks, pack_tasks(tasks), strict=True)
-        )
+        try:
+            yield from self.parallel(
+                logged(self.logs / task.job.key, self.parcels[task.job.part], packed)
+                for task, packed in zip(tasks, pack_tasks(tasks), strict=True)
+            )
+        except BrokenExecutor:
+            self._renew()  # joblib would start new workers too, but without our options.
+            raise
 
     def _after_death(self, begun: Sequence[Task]) -> Iterator[tuple[str, Done]]:
         """A job that left no traceback fails only if its worker dies again, with no other busy."""

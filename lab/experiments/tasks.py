@@ -5,6 +5,7 @@ import io
 import marshal
 import pickle
 import sys
+import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -20,6 +21,8 @@ from ..user_code import Reach
 from .jobs import Done, Job
 
 _kept: dict[str, Trainable] = {}  # In a worker, by its parcel's token.
+# The threads of a Dask worker would share a problem's arrays, and torch's generator.
+_one_at_a_time = threading.Lock()
 
 
 class Task(NamedTuple):
@@ -54,11 +57,11 @@ def pack_tasks(tasks: Sequence[Task]) -> list[bytes]:
 def work(parcel: Parcel, packed: bytes) -> tuple[str, Done]:
     """Run in a worker. The task comes packed, so that only workers meet the user's classes."""
     job, checkpoint = pickle.loads(packed)
-    problem = _kept.get(parcel.token) or _ArrayUnpickler(parcel).load()
-    _kept.clear()
-    if isinstance(problem, Sampled):  # JAX would compile a new copy's functions all over again.
-        _kept[parcel.token] = problem
-    with thread_limit(1):
+    with _one_at_a_time, thread_limit(1):
+        problem = _kept.get(parcel.token) or _ArrayUnpickler(parcel).load()
+        _kept.clear()
+        if isinstance(problem, Sampled):  # JAX would compile a new copy's functions all over again.
+            _kept[parcel.token] = problem
         return job.key, job.attempt(problem, checkpoint)
 
 

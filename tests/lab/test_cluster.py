@@ -7,6 +7,7 @@ import platform
 import socket
 import subprocess
 import sys
+import time
 from functools import partial
 
 import made_up
@@ -127,14 +128,33 @@ def test_losing_every_worker_is_a_resumable_stop_and_the_versions_are_the_worker
             assert race(scheduler=address).versions["machine"] == "abacus"
 
 
+def test_a_job_is_not_blamed_for_the_one_before_it_on_a_worker():
+    class TFatal(TSGD):
+        def before_step(self, parameters):
+            os._exit(1)
+
+    x = np.random.default_rng(0).normal(size=(50, 2))
+    race = partial(compare, from_arrays(x, x.argmax(1)), epochs=1, progress=False)
+    one = {"n_workers": 1, "threads_per_worker": 1, "scheduler_kwargs": {"allowed_failures": 0}}
+    with distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **one) as local:
+        rules = {"fatal": TFatal} | dict.fromkeys("abcdef", TSGD)  # Dask chooses their order.
+        fatal, *others = race(rules, scheduler=local.scheduler_address).runs
+    assert "each worker that ran it died" in fatal["diverged"]
+    assert [each["diverged"] for each in others] == [None] * 6
+
+
 class Walk(Problem):
     steps = 10
+
+    def __init__(self):
+        self.scratch = np.zeros(2)
 
     def parameters(self, rng):
         return {"w": rng.normal(size=2)}
 
     def loss_and_gradients(self, parameters, rng):
-        offset = parameters["w"] - rng.normal(size=2)
+        offset = np.subtract(parameters["w"], rng.normal(size=2), out=self.scratch)
+        time.sleep(0.001)  # Gives another thread its turn.
         return offset @ offset / 2, {"w": offset}
 
 
@@ -144,10 +164,10 @@ def torch_problem():
 
 
 @pytest.mark.parametrize("make", [Walk, torch_problem])
-def test_a_problem_gives_the_same_on_a_cluster(make):
+def test_a_problem_gives_the_same_on_a_worker_with_several_threads(make):
     race = partial(compare, make(), "sgd", seeds=2, progress=False)
-    alone = {"n_workers": 1, "threads_per_worker": 1, "processes": False, "protocol": "tcp"}
-    with distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **alone) as local:
+    shape = {"n_workers": 1, "threads_per_worker": 2, "processes": False, "protocol": "tcp"}
+    with distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **shape) as local:
         there = race(scheduler=local.scheduler_address)
     assert made_up.untimed(there) == made_up.untimed(race(workers=1))
 

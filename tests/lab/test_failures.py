@@ -8,6 +8,7 @@ import unicodedata
 from functools import partial
 from pathlib import Path
 
+import joblib
 import numpy as np
 import psutil
 import pytest
@@ -71,6 +72,14 @@ def test_the_other_runs_finish_when_one_ends_its_worker(statement, cause):
     assert cause in failed["diverged"]
     assert "diverged" not in str(Results.load("run"))
     assert len(list(Path("run/jobs").glob("*.json"))) == 2  # So resuming tries it again.
+
+
+def test_workers_are_processes_that_follow_their_parent_after_a_crash_too():
+    """The rule exits only in such a process. Without a traceback, it is run a second time."""
+    rule = fragile("import signal; signal.getsignal(2) == signal.SIG_IGN and os._exit(0)")
+    with joblib.parallel_config(backend="threading"):
+        _, run = race(["sgd", rule], learning_rate=0.1, workers=2).runs
+    assert "its process exited" in run["diverged"]
 
 
 @pytest.mark.parametrize(
