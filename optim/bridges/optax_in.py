@@ -105,14 +105,15 @@ class FromOptax(Foreign):
 
     def their_evaluation_weights(self) -> dict[str, np.ndarray]:
         shown = {}
-        for names, state in self.states.items():
-            if isinstance(state, optax.contrib.ScheduleFreeState):
-                members = [self._parameters[name] for name in names]
-                with jax.enable_x64(self._is_wide):
-                    found: Any = optax.contrib.schedule_free_eval_params(state, _tree(members))
-                for each in members:
-                    shown[each.name] = np.empty_like(each.array)
-                    _outputs_last(each, shown[each.name])[...] = found[each.name]
+        # It may be within the state of a chain, or of a partition that gives it only some arrays.
+        for state in filter(_is_schedule_free, jax.tree.leaves(self.states, _is_schedule_free)):
+            own = {n: z for n, z in state.z.items() if not isinstance(z, optax.MaskedNode)}
+            members, state = [self._parameters[name] for name in own], state._replace(z=own)
+            with jax.enable_x64(self._is_wide):
+                found: Any = optax.contrib.schedule_free_eval_params(state, _tree(members))
+            for each in members:
+                shown[each.name] = np.empty_like(each.array)
+                _outputs_last(each, shown[each.name])[...] = found[each.name]
         return shown
 
     # Their state.
@@ -162,6 +163,10 @@ class _Batch:
             each.name: _outputs_last(each, arrays.get(each.name, np.zeros_like(each.array)))
             for each in self.members
         }
+
+
+def _is_schedule_free(state: Any) -> bool:
+    return isinstance(state, optax.contrib.ScheduleFreeState)
 
 
 def _outputs_last(parameter: Parameter, array: np.ndarray) -> np.ndarray:

@@ -141,12 +141,12 @@ class _Batch:
         blank = jax.eval_shape(lambda: params)
         traced = jax.make_jaxpr(lambda weights: value_fn(_like(blank, weights)))(_named(params))
         self.jaxpr = traced.jaxpr
-        self.are_keys = [is_key(each) for each in traced.consts]
+        self.key_kinds = [jax.random.key_impl(c) if is_key(c) else None for c in traced.consts]
         self.held = [jax.random.key_data(c) if is_key(c) else c for c in traced.consts]
 
     def loss(self, weights: Any, held: Any) -> Any:
-        pairs = zip(held, self.are_keys, strict=True)
-        held = [jax.random.wrap_key_data(each) if was_key else each for each, was_key in pairs]
+        pairs = zip(held, self.key_kinds, strict=True)
+        held = [jax.random.wrap_key_data(c, impl=kind) if kind else c for c, kind in pairs]
         return jax.core.eval_jaxpr(self.jaxpr, held, *jax.tree.leaves(weights))[0]
 
 

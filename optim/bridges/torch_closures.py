@@ -56,9 +56,11 @@ class Batch:
     def _without_trace(self) -> Iterator[None]:
         """The gradients, the generators and the running statistics end as they began."""
         buffers: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+        places: dict[tuple[int, str], tuple[torch.nn.Module, torch.Tensor]] = {}
 
         def note_buffers(module: torch.nn.Module, _: Any) -> None:
-            for each in module.buffers(recurse=False):
+            for name, each in module.named_buffers(recurse=False, remove_duplicate=False):
+                places.setdefault((id(module), name), (module, each))
                 if id(each) not in buffers:
                     buffers[id(each)] = each, each.clone()
 
@@ -71,7 +73,12 @@ class Batch:
                 yield
         finally:
             for each, values in buffers.values():
-                each.data.copy_(values)
+                # An expanded tensor cannot be written to, and so has not changed.
+                if each.layout is not torch.strided or 0 not in each.stride():
+                    each.data.copy_(values)
+            for (_, name), (module, each) in places.items():
+                if getattr(module, name) is not each:
+                    setattr(module, name, each)
             self._set_random_states(draws)
             for each, gradient in zip(self.tensors, gradients, strict=True):
                 each.grad = gradient

@@ -23,8 +23,9 @@ def outputs_first(parameter: Parameter, array: np.ndarray) -> np.ndarray:
 
 def copied(tensor: torch.Tensor, parameter: Parameter, gradient: np.ndarray) -> torch.Tensor:
     """A new tensor that is laid out like `tensor`, as autograd's would be."""
-    # Unlike `from_numpy`, this takes a read-only array without a warning.
-    return torch.empty_like(tensor).copy_(torch.from_dlpack(outputs_first(parameter, gradient)))
+    made = torch.empty_like(tensor)
+    made.numpy()[...] = outputs_first(parameter, gradient)  # torch takes no read-only array.
+    return made
 
 
 class Loan:

@@ -102,3 +102,14 @@ def test_refusals_name_their_cause():
         sgd.init({"z": jnp.ones(1, jnp.complex64)})
     with pytest.raises(TypeError, match="Did you mean 'momentum'"):
         as_optax(TSGD, momentun=0.9)
+
+
+def test_a_loss_may_close_over_a_key_of_any_kind():
+    key, params = jax.random.key(0, impl="rbg"), {"w": jax.numpy.zeros(2)}
+
+    def noisy(params):
+        return params["w"] @ jax.random.normal(key, [2])
+
+    sam, slope = as_optax(SAM(TSGD), learning_rate=1.0), jax.grad(noisy)(params)
+    updates, _ = sam.update(slope, sam.init(params), params, value_fn=noisy)
+    assert_close(updates, {"w": -slope["w"]})

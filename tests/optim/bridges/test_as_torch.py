@@ -291,11 +291,22 @@ def test_a_rule_that_couples_arrays_spans_groups_or_refuses():
         run(beta1=0.5)
 
 
+class Counting(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("calls", torch.tensor(0))
+        self.register_buffer("ones", torch.ones(1).expand(3))
+
+    def forward(self, x):
+        self.calls = self.calls + 1
+        return x * self.ones
+
+
 def test_a_second_evaluation_has_the_same_dropout_and_leaves_no_trace():
     def run(cls, **options):
-        model = nn.Sequential(*cnn(), nn.BatchNorm1d(3).double(), nn.Dropout(0.5))
+        model = nn.Sequential(*cnn(), nn.BatchNorm1d(3).double(), nn.Dropout(0.5), Counting())
         ends = train(model, as_torch(cls)(model.parameters(), lr=0.1, **options), range(3))
-        return ends, model[4].running_mean, model[4].num_batches_tracked, torch.rand(1)
+        return ends, dict(model.named_buffers()), torch.rand(1)
 
     torch.testing.assert_close(run(SAM(TSGD), radius=1e-12), run(TSGD))
 

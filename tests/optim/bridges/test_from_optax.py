@@ -76,11 +76,21 @@ def test_it_resumes_from_an_archive_and_from_a_copy(factory, tmp_path):
     assert all((steps(other, 3) == end).all() for other in others)
 
 
-def test_schedule_free_is_evaluated_at_its_average():
-    optimizer = from_optax(optax.contrib.schedule_free_sgd)({"w": (w := np.zeros(1))})
-    optimizer.Step({"w": [1.0]}), optimizer.Step({"w": [1.0]})
+def within_a_chain(learning_rate=1.0):
+    averaged = optax.contrib.schedule_free_sgd(learning_rate)
+    both = optax.partition({"w": averaged, "b": optax.sgd(learning_rate)}, {"w": "w", "b": "b"})
+    return optax.chain(optax.clip(5), both)
+
+
+@pytest.mark.parametrize(
+    ("factory", "b"), [(optax.contrib.schedule_free_sgd, -1.5), (within_a_chain, -2)]
+)
+def test_schedule_free_is_evaluated_at_its_average(factory, b):
+    optimizer = from_optax(factory)(arrays := {"w": np.zeros(1), "b": np.zeros(1)})
+    for _ in range(2):
+        optimizer.Step({"w": [1.0], "b": [1.0]})
     optimizer.use_evaluation_weights()
-    assert w == pytest.approx(-1.5)
+    assert [each.item() for each in arrays.values()] == pytest.approx([-1.5, b])
 
 
 def test_refusals_name_their_cause():
