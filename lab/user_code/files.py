@@ -41,15 +41,17 @@ def _run_file(path: Path) -> dict[str, Any]:
     spec: Any = importlib.util.spec_from_file_location(title, path)
     module = sys.modules[title] = importlib.util.module_from_spec(spec)
     _forget_imports(unless_in=path.parent)  # Each folder may have a helpers.py of its own.
-    known = set(sys.modules)
-    sys.path.append(str(path.parent))
+    known, folder = set(sys.modules), str(path.parent)
+    if is_added := folder not in sys.path:
+        sys.path.append(folder)
     try:
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
         reason = error if isinstance(error, SyntaxError) else describe_error(error)
         raise ValueError(f"{path.name} failed to run: {reason}") from error
     finally:
-        sys.path.remove(str(path.parent))
+        if is_added and folder in sys.path:
+            sys.path.remove(folder)
         for name in sys.modules.keys() - known:
             file = Path(getattr(sys.modules[name], "__file__", None) or "")
             if file.is_relative_to(path.parent) and is_users(str(file)):

@@ -48,7 +48,7 @@ def resolve_optimizers(given: Any) -> list[OptimizerSpec]:
 def resolve_optimizer(given: Any, label: str | None = None) -> OptimizerSpec:
     """From "sam+adam", "optax.lion", "file.py:Class", a class, or `partial(cls, **options)`."""
     if isinstance(given, str):
-        label = label or (given.strip() if is_dotted(given) else None)
+        label = label or (given.strip() if _is_dotted(given) else None)
         given = _named(given)
     if isinstance(given, functools.partial):
         spec = resolve_optimizer(given.func, label)
@@ -127,7 +127,7 @@ def _single(name: str) -> Any:
     """Every kind of name for one optimizer is looked up here."""
     if not isinstance(own := from_file(name), str):
         return own
-    if is_dotted(name):
+    if _is_dotted(name):
         return _imported(name)
     if name.endswith(".py"):
         raise ValueError(f"name a class in the file, as {name}:CLASS")
@@ -138,7 +138,7 @@ def _single(name: str) -> Any:
     raise ValueError(unknown("optimizer", name, builtin) + " Your own class is FILE.py:CLASS.")
 
 
-def is_dotted(name: str) -> bool:
+def _is_dotted(name: str) -> bool:
     """Whether it is like "optax.lion"."""
     parts = name.strip().split(".")
     return len(parts) > 1 and parts[-1] != "py" and all(part.isidentifier() for part in parts)

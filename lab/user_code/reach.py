@@ -128,7 +128,7 @@ class Reach:
 
 def _bytes_of(tensor: Any, torch: ModuleType) -> bytes:
     """What pickle would save of a tensor has its address in it."""
-    flat = tensor.detach().cpu().to_dense().flatten().contiguous()
+    flat = tensor.detach().cpu().to_dense().flatten().clone(memory_format=torch.contiguous_format)
     return flat.view(torch.uint8).numpy().tobytes()
 
 

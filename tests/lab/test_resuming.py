@@ -208,6 +208,19 @@ def test_files_in_two_folders_each_get_their_own_helpers():
     assert [from_file(f"{f}:helpers").DEEP for f in ("mine.py", "other/mine.py")] == [11, 5]
 
 
+def test_running_a_file_keeps_the_order_of_imports(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path.resolve())
+    before = list(sys.path)
+    from_file("mine.py:TMine")
+    assert sys.path == before
+
+
+def test_a_tensor_counts_by_its_values_in_any_layout():
+    torch = pytest.importorskip("torch")
+    assert Reach(torch.eye(3)[:1, 0]).digest == Reach(torch.ones(1)).digest
+    assert Reach(torch.eye(3)[:1, 1]).digest != Reach(torch.ones(1)).digest
+
+
 def test_workers_run_the_code_that_is_in_memory(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     Path("imported.py").write_text("FACTOR = 1\ndef schedule(epochs):\n    return FACTOR")
