@@ -82,7 +82,8 @@ def suite(speedups, named, workloads=("deep", "noisy")):
     count = len(next(iter(speedups.values())))
     entries = {label: entry(each) for label, each in ({"adamw": [1] * count} | speedups).items()}
     board = {name: {"curves": [[7, 6, 5, 4, 3]] * count, "entries": entries} for name in workloads}
-    config = {"optimizers": named, "data": "the quick suite", "seed": 0, "seeds": 0, "tune": True}
+    config = {"optimizers": named, "data": "the quick suite", "seed": 0, "seeds": count}
+    config |= {"tune": True, "epochs": 1, "schedule": "cosine", "warmup": 0.05}
     config |= {"suite": {"name": "quick", "version": 1}, "parts": list(workloads)}
     return Results(config, {"numpy": "2.0.7"}, [], leaderboard=board)
 

@@ -81,7 +81,7 @@ def score_on(
     config = {"optimizers": named, "data": f"the {suite.name} suite", "seed": seed, "tune": True}
     config["suite"] = {"name": suite.name, "version": suite.version}
     most_seeds = seed_count(seeds, default=max(each.seeds for each in suite.workloads))
-    config = cast(Config, config | {"seeds": most_seeds, "parts": list(board)})
+    config = cast(Config, config | RECIPE.config() | {"seeds": most_seeds, "parts": list(board)})
     with holding(folder, config), raced(races, workers, progress) as each:
         parts = {race.experiment.part: part for race, part in zip(races, each, strict=True)}
         for name, standings in board.items():

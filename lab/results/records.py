@@ -32,7 +32,8 @@ class Config(TypedDict):
     """What was trained, how, and on what. `classes`, `options`, `code` and `space` are by label.
 
     That of a suite or a sweep has only `optimizers`, `data`, `seed`, `seeds`, `tune`, the names of
-    its `parts`, and `suite` or `sweep`. A suite's `seeds` is the most that a workload has.
+    its `parts`, and `suite` or `sweep`. A suite's `seeds` is the most that a workload has,
+    and it has the `epochs`, `patience`, `schedule` and `warmup` that all its runs share.
     """
 
     optimizers: list[str]

@@ -102,6 +102,13 @@ def test_a_problems_method_speaks_of_no_net_and_no_rows():
     assert not any(word in text for word in ("net ", "rows", "whole training set", "shuffled"))
 
 
+def test_a_suites_method_gives_the_schedule_that_it_ran():
+    results = made_up.suite({"mine": [1, 2]}, ["mine"])
+    results.config |= {"schedule": "step", "warmup": 0.2}
+    assert "schedule 'step' after a warm-up of 20% of the steps" in method(results)[0]
+    assert changed_settings(results) == {}
+
+
 def test_a_torch_problems_method_gives_its_size():
     results = made_up.results([run("a", [1])], problem={"parameters": 1_234_567})
     del results.config["net"]

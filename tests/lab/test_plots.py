@@ -174,6 +174,17 @@ def test_a_sweeps_line_is_in_order_and_breaks_where_all_seeds_diverged():
     assert (list(axes.lines[1].get_xdata()), axes.get_xscale()) == ([64], "log")
 
 
+def test_a_sweep_draws_what_was_measured_against_the_setting():
+    results = made_up.sweep("batch_size", [16, 64], [{"a": [1, 2]}] * 2)
+    for size, part in zip([1, 10], results.parts.values(), strict=True):
+        for each in part.runs:
+            measures = {"steps": [5, 10], "sharpness": [99, size + each["seed"]]}
+            each["measures"] = measures | {"update w0": [0, size], "update w1": [size, 99]}
+    plots = drawn(results)
+    assert plots["sweep_sharpness"].axes[0].lines[0].get_ydata().tolist() == [1.5, 10.5]
+    assert plots["sweep_updates"].axes[0].lines[0].get_ydata().tolist() == [1, 10]
+
+
 @pytest.mark.parametrize(
     ("values", "places", "names"),
     [

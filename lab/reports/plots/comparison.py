@@ -13,6 +13,8 @@ from .looks import Plot
 from .measures import measure_plots
 from .progress import progress
 
+_BANDS = " Lines are means over seeds, and bands run from the lowest seed to the highest."
+
 
 def comparison_plots(records: Records) -> Iterator[Plot]:
     rows = rank(records)
@@ -39,8 +41,7 @@ def _ranking_plots(records: Records, rows: Sequence[Row]) -> Iterator[Plot]:
 def _curve_plots(records: Records, labels: Sequence[str]) -> Iterator[Plot]:
     config, split = records.config, records.split
     by_step = "score_every" in config or ("problem" in config and config["epochs"] == 1)
-    bands = " Lines are means over seeds, and bands run from the lowest seed to the highest."
-    bands *= config["seeds"] > 1
+    bands = _BANDS if config["seeds"] > 1 else ""
 
     def curves(key: str, across: str = "step" if by_step else "epoch") -> Figure:
         lines = [progress(each, runs_of(each, records.runs), key, across) for each in labels]

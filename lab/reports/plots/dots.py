@@ -9,14 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...results import (
-    CONFIDENCE,
-    Records,
-    Row,
-    Verdict,
-    finals,
-    runs_of,
-)
+from ...results import CONFIDENCE, Records, Row, Verdict, finals, runs_of
 from .looks import BLUE, LITERAL, LOG_LIMITS, VERMILION, ceiling, plain_log_ticks, short, tidy
 
 ROOM = 1.5  # Final losses lie close together, and a poor one would hide the gaps between them.
@@ -90,7 +83,8 @@ def _lines(rows: Sequence[Row], across: str) -> tuple[Figure, Axes]:
     verdicts.tick_params(length=0, pad=10)
     verdicts.spines["right"].set_visible(False)
     if len(rows) > 1:
-        axes.set_title(f"Verdicts are about {rows[0]['verdict_about']}", loc="right", fontsize=9)
+        title = f"Verdicts are about {rows[0]['verdict_about']}"
+        axes.set_title(title, loc="right", fontsize=9, y=1)
     tidy(axes)
     return figure, axes
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .looks import (
     COLOURS,
@@ -26,8 +26,8 @@ from .looks import (
 
 MARKERS_PER_CURVE = 8
 LOG_RATIO = 4  # Losses that span more than this get a log scale.
-ROUNDING = 1e-7  # A spread of less than this share is drawn flat.
 TO_ZERO = 1000  # The same, for those that reach zero.
+ROUNDING = 1e-7  # A spread of less than this share is drawn flat.
 
 
 @dataclass
@@ -80,16 +80,14 @@ def draw_curves(
     """
     count = math.ceil(len(ranked) / len(COLOURS))
     groups = np.array_split(np.arange(len(ranked)), count)
-    figure = Figure(figsize=(7.5, 4.2 if count == 1 else 2.7 * count), layout="constrained")
+    figure = Figure(figsize=(7.5, 4.2 if count == 1 else 2.7 * count))
+    figure.set_layout_engine("tight", pad=0.4, h_pad=0.8)  # Half the time of "constrained".
     panels = figure.subplots(count, sharex=True, squeeze=False)[:, 0]
     _set_across(list(panels), across, ranked)
     for axes, group in zip(panels, groups, strict=True):
         own = sorted((ranked[i] for i in group), key=lambda curve: order.index(curve.label))
         limits = _scale(axes, own, typical, up)
-        for curve in ranked:
-            if curve not in own and curve.joined:
-                x, y = curve.broken(curve.x), curve.broken(_bounded(curve.y, limits))
-                axes.plot(x, y, color=GREY, linewidth=0.8, zorder=1)
+        _draw_in_grey(axes, [each for each in ranked if each not in own and each.joined], limits)
         lines = [_draw(axes, curve, i, limits) for i, curve in enumerate(own)]
         legend(axes, lines, [_caption(curve, *limits) for curve in own])
         tidy(axes)
@@ -97,7 +95,7 @@ def draw_curves(
         axes.tick_params(labelbottom=True)
         if count > 1:
             title = f"Places {group[0] + 1} to {group[-1] + 1}, with the others in grey"
-            axes.set_title(title, loc="left", fontsize=10)
+            axes.set_title(title, loc="left", fontsize=10, y=1)  # A given y saves measuring.
     panels[-1].set_xlabel(short(across.label), **LITERAL)
     return figure
 
@@ -110,7 +108,6 @@ def _set_across(panels: Sequence[Axes], across: Across, curves: Sequence[Curve])
     if across.ticks:
         names = list(map(short, across.ticks.values()))
         slant = {"rotation": 30, "ha": "right"} if len(names) * max(map(len, names)) > 50 else {}
-        first.xaxis.set_minor_locator(NullLocator())
         for axes in panels:
             axes.set_xticks(list(across.ticks), names, **LITERAL, **slant)
             axes.update_datalim([(place, 1) for place in across.ticks], updatey=False)
@@ -168,6 +165,14 @@ def _bounded(values: Sequence[float], limits: tuple[float, float]) -> np.ndarray
     return np.clip(values, -far, far)
 
 
+def _draw_in_grey(axes: Axes, curves: Sequence[Curve], limits: tuple[float, float]) -> None:
+    """As one line that breaks between them, which is far quicker than one for each."""
+    if curves:
+        x = [np.append(each.broken(each.x), np.nan) for each in curves]
+        y = [np.append(each.broken(_bounded(each.y, limits)), np.nan) for each in curves]
+        axes.plot(np.concatenate(x), np.concatenate(y), color=GREY, linewidth=0.8, zorder=1)
+
+
 def _draw(axes: Axes, curve: Curve, index: int, limits: tuple[float, float]) -> Line2D:
     look = style(index)
     if not curve.joined:
@@ -194,6 +199,7 @@ def _draw(axes: Axes, curve: Curve, index: int, limits: tuple[float, float]) -> 
 
 
 def _caption(curve: Curve, low: float, high: float) -> str:
-    hidden = curve.y and not low <= curve.outcome <= high
-    note = curve.note or ("" if not hidden else "off the scale" if curve.outcome else "reaches 0")
+    note = curve.note
+    if not note and curve.y and not low <= curve.outcome <= high:
+        note = "off the scale" if curve.outcome else "reaches 0"
     return short(curve.label) + (f"\n({note})" if note else "")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, NullLocator, ScalarFormatter
 
 from ..words import printable
 
@@ -56,9 +56,14 @@ def short(name: str) -> str:
 
 def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
     """To the right of the axes, where it hides nothing."""
-    placing: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handlelength": 3}
+    plain_legend(axes, handles, labels, loc="upper left", bbox_to_anchor=(1, 1), handlelength=3)
+
+
+def plain_legend(
+    owner: Axes | Figure, handles: Sequence[Any], labels: Sequence[str], **placing: Any
+) -> None:
     # The names go in afterwards, since Matplotlib before 3.10 drops those that start with "_".
-    box = axes.legend(handles, ["-"] * len(labels), frameon=False, fontsize=9, **placing)
+    box = owner.legend(handles, ["-"] * len(labels), frameon=False, fontsize=9, **placing)
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set(text=label, **LITERAL)
 
@@ -90,4 +95,4 @@ def plain_log_ticks(axis: Axis, ratio: float) -> None:
     steps = (1, 1.5, 2, 3, 5, 7) if ratio < 12 else (1, 2, 5) if ratio < 300 else (1,)
     axis.set_major_locator(LogLocator(subs=steps))
     axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter(NullFormatter())
+    axis.set_minor_locator(NullLocator())

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import matplotlib
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from ...results import Records
@@ -18,7 +19,7 @@ PLOT_NAMES = (
     *("ranking", "differences", "loss", "accuracy", "test_loss", "validation_loss", "time"),
     *("rates", "updates", "sharpness"),
     *("leaderboard", "workloads", "adamw"),
-    *("sweep", "sweep_rates", "sweep_target"),
+    *("sweep", "sweep_rates", "sweep_target", "sweep_updates", "sweep_sharpness"),
 )
 
 
@@ -47,7 +48,8 @@ def pictures(records: Records, pdf: bool = False) -> list[Picture]:
 
 
 def _png(figure: Figure) -> bytes:
-    figure.savefig(file := io.BytesIO(), format="png", dpi=DPI)
+    figure.set_dpi(DPI)
+    FigureCanvasAgg(figure).print_png(file := io.BytesIO())  # `savefig` would draw it twice.
     return file.getvalue()
 
 

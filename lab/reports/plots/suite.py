@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from ...results import BUDGETS, CONFIDENCE, REFERENCE, Records, SuiteRow, standings
 from ..words import MOST_NAMED, named_rows
 from .leaderboard import MARKERS_BY_BOUND, draw_leaderboard, speedup_axis
-from .looks import COLOURS, LITERAL, Plot, short, spaced, tidy
+from .looks import COLOURS, LITERAL, Plot, plain_legend, short, spaced, tidy
 
 PANELS_ACROSS = 4
 _NAMED_COLOURS = (COLOURS[1], COLOURS[0], COLOURS[2], COLOURS[4])
@@ -24,9 +24,8 @@ def suite_plots(records: Records) -> Iterator[Plot]:
     named = named_rows(records, rows)
     marked = [row["optimizer"] for row in named] if len(named) < len(rows) else []
     caption = "Speed-up over tuned AdamW, as a geometric mean over the workloads."
-    caption += (
-        f" Whiskers are {CONFIDENCE:.0%} intervals." if rows[0]["speedup_low"] is not None else ""
-    )
+    if rows[0]["speedup_low"] is not None:
+        caption += f" Whiskers are {CONFIDENCE:.0%} intervals."
     yield Plot("leaderboard", caption, draw_leaderboard(rows, marked, records.config["data"]))
     few = named[:MOST_NAMED]
     caption = (
@@ -98,8 +97,5 @@ def _draw_curve(axes: Axes, losses: np.ndarray) -> None:
 def _key(figure: Figure, named: Sequence[SuiteRow]) -> None:
     if named:
         handles = [Line2D([], [], color=colour) for colour in _NAMED_COLOURS[: len(named)]]
-        box = figure.legend(
-            handles, ["-"] * len(named), loc="upper center", ncols=4, frameon=False, fontsize=9
-        )
-        for text, row in zip(box.get_texts(), named, strict=True):
-            text.set(text=short(row["optimizer"]), **LITERAL)
+        labels = [short(row["optimizer"]) for row in named]
+        plain_legend(figure, handles, labels, loc="upper center", ncols=4)

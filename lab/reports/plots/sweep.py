@@ -1,8 +1,9 @@
 """A sweep's plots: what each optimizer reached, and at which rate, against the setting."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -11,6 +12,7 @@ from ...results import Records, Row, Run, finals, finished, rank, runs_of
 from ..words import shown
 from .lines import Across, Curve, draw_curves
 from .looks import Plot
+from .measures import RATIO, UPDATE
 
 LOG_RATIO = 4  # Values that span this much get a log scale.
 # The point to draw, if there is one, and the seeds' own values for its band.
@@ -52,6 +54,34 @@ def sweep_plots(records: Records) -> Iterator[Plot]:
     yield Plot("sweep", caption, figure)
     caption = f"The median tuned rate.{bands} A cross marks divergence."
     yield Plot("sweep_rates", caption, draw(_rates, "learning rate", all_shown=True))
+    for name, of_run, up, what in _MEASURES:
+        if any(of_run(run) is not None for part in parts for run in finished(part.runs)):
+            figure = draw(functools.partial(_measured, of_run), up, all_shown=True)
+            yield Plot(name, f"{what}{bands} A cross marks divergence.", figure)
+
+
+def _typical_update(run: Run) -> float | None:
+    measures = run.get("measures", {})
+    sizes = [size for key in measures if key.startswith(UPDATE) for size in measures[key]]
+    return median(sizes) if sizes else None
+
+
+def _last_sharpness(run: Run) -> float | None:
+    values = run.get("measures", {}).get("sharpness")
+    return values[-1] if values else None
+
+
+_MEASURES = (
+    ("sweep_updates", _typical_update, RATIO, "A run's median update, over its steps and layers."),
+    ("sweep_sharpness", _last_sharpness, "sharpness", "The last sharpness that a run measured."),
+)
+
+
+def _measured(
+    of_run: Callable[[Run], float | None], _: Row, runs: Sequence[Run]
+) -> tuple[float | None, list[float]]:
+    values = [value for run in finished(runs) if (value := of_run(run)) is not None]
+    return fmean(values) if values else None, values
 
 
 def _rates(row: Row, runs: Sequence[Run]) -> tuple[float | None, list[float]]:

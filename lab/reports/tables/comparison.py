@@ -117,17 +117,17 @@ def _scores(records: Records, rows: list[Row]) -> Columns:
     split = records.split
     columns = {f"{split} loss": _losses(rows, f"{split}_loss")}
     if (key := f"{split}_accuracy") in rows[0]:
-        columns[f"{split} accuracy"] = [
-            NOTHING
-            if row[key] is None
-            else f"{row[key]:.2%}"
-            + ("" if (sd := row[f"{key}_sd"]) is None else f" ± {100 * sd:.2f}")
-            for row in rows
-        ]
+        columns[f"{split} accuracy"] = [_accuracy(row[key], row[f"{key}_sd"]) for row in rows]
     for key, name, show in (("r2", "R²", "{:.4f}".format), ("rmse", "RMSE", number)):
         if key in rows[0]:
             columns[f"{split} {name}"] = _cells(rows, key, show)
     return columns
+
+
+def _accuracy(mean: float | None, sd: float | None) -> str:
+    if mean is None:
+        return NOTHING
+    return f"{mean:.2%}" if sd is None else f"{mean:.2%} ± {100 * sd:.2f}"
 
 
 def _losses(rows: list[Row], key: str) -> list[str]:

@@ -11,37 +11,13 @@ _LATEX_START = r"""% Needs \usepackage{booktabs,graphicx} and \usepackage[T1]{fo
 % A character that pdfLaTeX does not know is given by its code.
 \providecommand{\voptimchar}[2]{\ifdefined\Umathcode#1\else
   \ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi\fi}"""
-_GREEK = [
-    "alpha",
-    "beta",
-    "gamma",
-    "delta",
-    "varepsilon",
-    "zeta",
-    "eta",
-    "theta",
-    "iota",
-    "kappa",
-    "lambda",
-    "mu",
-    "nu",
-    "xi",
-    "-",
-    "pi",
-    "rho",
-    "varsigma",
-    "sigma",
-    "tau",
-    "upsilon",
-    "varphi",
-    "chi",
-    "psi",
-    "omega",
-]
+# In Unicode's order. LaTeX has no omicron.
+_GREEK = """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi - pi rho
+    varsigma sigma tau upsilon varphi chi psi omega"""
 _LATEX = {
     **{each: "\\" + each for each in "#$%&_{}"},
     **{each: "{" + each + "}" for each in "[]*"},  # After \\ they would be its options.
-    **{chr(ord("α") + i): f"$\\{name}$" for i, name in enumerate(_GREEK) if name != "-"},
+    **{chr(ord("α") + i): f"$\\{name}$" for i, name in enumerate(_GREEK.split()) if name != "-"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",

@@ -3,15 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
-from ...results import (
-    BUDGETS,
-    CONFIDENCE,
-    RATE_STEP,
-    Records,
-    Speedup,
-    SuiteRow,
-    standings,
-)
+from ...results import BUDGETS, CONFIDENCE, RATE_STEP, Records, Speedup, SuiteRow, standings
 from ..words import (
     MOST_NAMED,
     ONE_SEED,

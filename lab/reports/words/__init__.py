@@ -13,14 +13,13 @@ from .notes import (
 )
 from .settings import changed_settings, settings_by_optimizer
 from .speedups import MOST_NAMED, interval, named_rows, sensitivity, step_cost, times
-from .text import counted, number, printable, seconds, shown
+from .text import number, printable, seconds, shown
 
 __all__ = [
     "MOST_NAMED",
     "ONE_SEED",
     "answer",
     "changed_settings",
-    "counted",
     "interval",
     "method",
     "named_rows",

@@ -1,7 +1,7 @@
 """The method of an experiment, in sentences made from its config."""
 
 from ...results import BUDGETS, CONFIDENCE, Config, Records, pair_count
-from .notes import scope
+from .notes import scope, when_scored
 from .text import counted, listed, shown, spell
 
 
@@ -43,10 +43,10 @@ def _suite(records: Records) -> list[str]:
         )
     return [
         f"Version {suite['version']} of the {suite['name']} suite has "
-        f"{counted(len(board), 'workload')}: {listed(list(board))}. Each run has a 5% warm-up and "
-        "then cosine decay. Only the rate is tuned, by the same search for every optimizer: a "
-        "survey finds its region, and then each seed has a search of its own, for the lowest "
-        f"validation loss. Seeds on a workload: {' or '.join(map(str, seeds))}. {source}",
+        f"{counted(len(board), 'workload')}: {listed(list(board))}. Each run is "
+        f"{_schedule(records.config)}. Only the rate is tuned, by the same search for every "
+        "optimizer: a survey finds its region, and then each seed has a search of its own, for the "
+        f"lowest validation loss. Seeds on a workload: {' or '.join(map(str, seeds))}. {source}",
         f"AdamW is tuned in the same way at {listed([f'{each:g}' for each in BUDGETS])} times the "
         "steps, each with its full schedule. A run's speed-up is the multiple at which AdamW's "
         "test loss on the same seed, interpolated, comes down to the run's own, divided by the "
@@ -86,14 +86,7 @@ def _training(config: Config) -> str:
     else:
         steps = counted(config.get("problem", {})["steps"], "step")
         length = steps if config["epochs"] == 1 else f"{length} of {steps}"
-    text = (
-        f"It trains for {'at most ' if patience else ''}{length}, "
-        f"on the schedule {config['schedule']!r}"
-    )
-    if warmup := config.get("warmup"):
-        is_share = config["epochs"] == 1
-        text += " after a warm-up of "
-        text += f"{100 * warmup:g}% of the steps" if is_share else counted(warmup, "epoch")
+    text = f"It trains for {'at most ' if patience else ''}{length}, {_schedule(config)}"
     if patience:
         has_validation = config.get("rows", {}).get("validation") or "splits" in config
         watched = "validation" if has_validation else "training"
@@ -102,6 +95,15 @@ def _training(config: Config) -> str:
             "and its best epoch is the one reported"
         )
     return text + "."
+
+
+def _schedule(config: Config) -> str:
+    text = f"on the schedule {config['schedule']!r}"
+    if warmup := config.get("warmup"):
+        is_share = config["epochs"] == 1
+        text += " after a warm-up of "
+        text += f"{100 * warmup:g}% of the steps" if is_share else counted(warmup, "epoch")
+    return text
 
 
 def _search(records: Records) -> str:
@@ -138,9 +140,7 @@ def _runs(records: Records) -> str:
     config = records.config
     first, count = config["seed"], config["seeds"]
     seeds = f"seed {first}" if count == 1 else f"seeds {first} to {first + count - 1}"
-    when = "after each epoch" if config["epochs"] > 1 else "at the end"
-    if every := config.get("score_every"):
-        when = f"every {counted(every, 'step')} and {when}"
+    when = when_scored(config)
     losses = f"Training loss is measured on the whole training set {when}."
     if splits := config.get("splits"):
         losses = f"Losses come from the problem's evaluate method, {when}."

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...results import CONFIDENCE, Records, Row, Verdict, failures, pair_count, runs_of
-from .text import counted, listed
+from ...results import CONFIDENCE, Config, Records, Row, Verdict, failures, pair_count, runs_of
+from .text import counted
 
 ONE_SEED = "One seed, so no interval is possible: small differences may be luck."
 
@@ -44,13 +44,19 @@ def on_intervals(records: Records, rows: Sequence[Row]) -> list[str]:
     return notes
 
 
+def when_scored(config: Config) -> str:
+    every = config.get("score_every")
+    if every == 1:
+        return "after each step"
+    ends = "after each epoch" if config["epochs"] > 1 else "at the end"
+    return f"every {counted(every, 'step')} and {ends}" if every else ends
+
+
 def on_target(records: Records) -> list[str]:
     """How often the target was checked, and how its figures were taken."""
     config = records.config
-    every, epochs = config.get("score_every"), ("after each epoch" if config["epochs"] > 1 else "")
-    steps = f"every {counted(every, 'step')}" if every else ""
-    when = "after each step" if every == 1 else listed([steps, epochs or "at the end"])
-    notes = [f"Checked {when}; a diverged run is a miss."]
+    every = config.get("score_every")
+    notes = [f"Checked {when_scored(config)}; a diverged run is a miss."]
     if config["seeds"] > 1:
         notes[0] += " Medians over all seeds, if most got there."
     if every != 1:

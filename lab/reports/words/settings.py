@@ -32,7 +32,7 @@ DEFAULTS = {
 def changed_settings(records: Records) -> dict[str, str]:
     config: Mapping[str, Any] = records.config
     if "suite" in config:
-        return {name: shown(config[name]) for name in ("seed", "seeds") if config[name]}
+        return _changed(config, {"seed": 0})  # The method gives each workload's number of seeds.
     if sweep := config.get("sweep"):
         shared = changed_settings(next(iter(records.parts.values())))
         return shared | {sweep["setting"]: ", ".join(map(shown, sweep["values"]))}
@@ -95,6 +95,5 @@ def _search(records: Records, label: str) -> list[str]:
 def _span(values: Span | list[Any]) -> str:
     if not isinstance(values, dict):
         return f"among {values}"
-    return f"from {values['low']:g} to {values['high']:g}" + (
-        " on a log scale" if values["log"] else ""
-    )
+    scale = " on a log scale" if values["log"] else ""
+    return f"from {values['low']:g} to {values['high']:g}{scale}"
