@@ -33,7 +33,7 @@ def test_a_right_rule_passes(judge, cls, against):
         (papers.SM3OfTwoAxes, "shapes", "three axes"),
         (papers.DoGSumsInTheHook, "arrays", "order of the arrays"),
         (papers.GaLoreNeverRenews, "options", "changing renew_every changes nothing"),
-        (papers.TopKSendsAgain, "noise", "the limit is"),
+        (papers.TopKSendsAgain, "noise", "the error stays above"),
         (papers.SWACountsFromTheStart, "late", "state.mean, starts at zero, and nothing corrects"),
         (papers.LangevinNoiseIgnoresTheRate, "schedule", "rate at 0"),
         (papers.LangevinWithItsOwnGenerator, "resume", "self.generator"),
