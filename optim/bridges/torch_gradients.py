@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..core import Parameter
+from ..core import Parameter, copy_of
 
 
 def outputs_first(parameter: Parameter, array: np.ndarray) -> np.ndarray:
@@ -23,9 +23,9 @@ def outputs_first(parameter: Parameter, array: np.ndarray) -> np.ndarray:
 
 def copied(tensor: torch.Tensor, parameter: Parameter, gradient: np.ndarray) -> torch.Tensor:
     """A new tensor that is laid out like `tensor`, as autograd's would be."""
-    made = torch.empty_like(tensor)
-    made.numpy()[...] = outputs_first(parameter, gradient)  # torch takes no read-only array.
-    return made
+    # torch takes no read-only array, but it transposes twice as fast as NumPy.
+    own = torch.from_numpy(outputs_first(parameter, copy_of(gradient)))
+    return own if own.stride() == tensor.stride() else torch.empty_like(tensor).copy_(own)
 
 
 class Loan:
