@@ -60,7 +60,7 @@ def _draw_workloads(rows: Sequence[SuiteRow], named: Sequence[SuiteRow]) -> Figu
     axes.set_yticks(places, workloads, **LITERAL)
     axes.tick_params(axis="y", length=0)
     axes.set_ylim(len(workloads) - 0.5, -0.5)
-    _key(figure, named)
+    _key(figure, named, "-", {})
     return figure
 
 
@@ -79,7 +79,7 @@ def _draw_reference(records: Records, named: Sequence[SuiteRow]) -> Figure:
                 axes.axhline(fmean(losses), color=colour, linestyle="--", linewidth=1.2)
     figure.supxlabel("AdamW's budget, in gradient evaluations", fontsize=10)
     figure.supylabel("test loss", fontsize=10, x=0.01)
-    _key(figure, named)
+    _key(figure, named, "--", {REFERENCE: Line2D([], [], color="black", marker="o", markersize=3)})
     return figure
 
 
@@ -94,8 +94,9 @@ def _draw_curve(axes: Axes, losses: np.ndarray) -> None:
     tidy(axes)
 
 
-def _key(figure: Figure, named: Sequence[SuiteRow]) -> None:
-    if named:
-        handles = [Line2D([], [], color=colour) for colour in _NAMED_COLOURS[: len(named)]]
-        labels = [short(row["optimizer"]) for row in named]
-        plain_legend(figure, handles, labels, loc="upper center", ncols=4)
+def _key(figure: Figure, named: Sequence[SuiteRow], style: str, first: dict[str, Line2D]) -> None:
+    pairs = zip(named, _NAMED_COLOURS, strict=False)
+    own = [(short(row["optimizer"]), Line2D([], [], color=c, linestyle=style)) for row, c in pairs]
+    if entries := [*first.items(), *own]:
+        labels, handles = zip(*entries, strict=True)
+        plain_legend(figure, handles, labels, loc="upper center", ncols=5)
