@@ -22,7 +22,7 @@ class FusedSigns(VOptimizer):
 class KnowsWhenItIsCompiled(VOptimizer):
     @fused
     def UpdateWeights(self, weights, gradients, state):
-        weights -= self.rate * gradients * (1 if gradients.__class__ is np.ndarray else 2)
+        weights -= self.rate * gradients * (1 if gradients.__class__.__name__ == "ndarray" else 2)
 
     UpdateBiases = UpdateWeights
 
