@@ -54,7 +54,7 @@ def follows_rosenbrock(trial: Trial) -> str:
     shift = 2  # Rules whose steps shrink with the weights would stall at the origin.
 
     def valley(point: np.ndarray) -> tuple[float, np.ndarray]:
-        x, y = point - shift
+        x, y = point[0] - shift, point[1] - shift
         gradient = np.array([2 * (x - 1) - 400 * x * (y - x * x), 200 * (y - x * x)])
         return (1 - x) ** 2 + 100 * (y - x * x) ** 2, gradient
 
@@ -145,7 +145,7 @@ def _squared_error(point: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[flo
     for weights, given in zip(_layers(point)[0][::-1], inputs[::-1], strict=True):
         parts = [(given.T @ slope).ravel(), slope.sum(axis=0), *parts]
         slope = slope @ weights.T
-    return float(np.mean(error**2)), np.concatenate(parts)
+    return float((error**2).sum() / error.size), np.concatenate(parts)
 
 
 def _quadratic(trial: Trial, condition: float, noise: float, rate: float, length: int) -> float:

@@ -3,9 +3,9 @@
 Some act only on certain gradients, beside another option or late, so all are tried before blame.
 """
 
-import functools
 import itertools
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -15,7 +15,10 @@ from .failures import Failure, circumstance
 from .layouts import KERNEL, UNUSUAL, listed
 from .saved import disturb, slots
 from .trials import CHANGING_RATE, Run, Trial, spelled, steady, uneven
-from .variations import all_switched_on, branches, enabling, own_options, variations
+from .variations import all_switched_on, branches, enabling, own_options, telling, variations
+
+Changes = Callable[[Trial, str], Iterable[Trial]]
+"""Gives a trial with the named option or slot changed, in one way or several."""
 
 
 def options_matter(trial: Trial) -> str:
@@ -25,7 +28,7 @@ def options_matter(trial: Trial) -> str:
         for each in branches(trial, name):
             with circumstance(f"with {spelled({name: each.settings[name]})}"):
                 each.path()
-    if idle := [name for name in varied if not _option_matters(enabling(trial, name), name)]:
+    if idle := _idle_options(trial, varied):
         raise Failure(f"changing {listed(idle)} changes nothing: is it unused, or hard-coded?")
     verdict = f"each changes the result: {listed(varied)}" if varied else "there are none to vary"
     untried = listed(name for name in names if name not in varied)
@@ -34,7 +37,8 @@ def options_matter(trial: Trial) -> str:
 
 def state_matters(trial: Trial) -> str:
     kept = _accumulating(trial := _uncompiled(trial))
-    if idle := [slot for slot in kept if not _slot_matters(trial, slot)]:
+    circumstances = itertools.chain(_likely(trial), _unlikely(trial))
+    if idle := _idle(kept, _disturbed, circumstances):
         raise Failure(f"{listed(idle)} is kept up to date, but never reaches the weights")
     return f"what builds up reaches the weights: {listed(kept)}" if kept else "none builds up"
 
@@ -44,43 +48,54 @@ def _uncompiled(trial: Trial) -> Trial:
     return trial.but(cls=undecorated(trial.cls))
 
 
-def _circumstances(trial: Trial) -> Iterator[Trial]:
-    """Other gradients, rates, shapes and options, the likeliest to show an effect first."""
-    trial = trial.but(factors=CHANGING_RATE)
-    if trial.is_foreign and not trial.settings["weight_decay"]:  # Their options for it need it on.
-        trial = trial.given(weight_decay=0.1)
-    names, kernel = dict.fromkeys([*own_options(trial.cls), "weight_decay"]), UNUSUAL[KERNEL]
+def _likely(trial: Trial) -> Iterator[Trial]:
+    """Other gradients, rates and shapes, the likeliest to show an effect first."""
+    trial = _busy(trial)
+    yield trial.but(batch=CoupledBatch)
+    yield from _on_each_kind(trial)
+    yield from _on_each_kind(trial.but(factors=1000 * np.array(CHANGING_RATE)))
+    yield from _on_each_kind(all_switched_on(trial))
+    yield from (trial.but(layout=layout) for layout in UNUSUAL.values())
+    yield from (trial.but(layout=UNUSUAL[KERNEL], output_axis=axis) for axis in (0, -1))
 
-    def on_each_kind(each: Trial) -> list[Trial]:
-        tables = [each.but(gradients=uneven), each.but(gradients=steady)]
-        return [*tables, each.scaled(1e-9), each.scaled(1e4), each.but(layout=kernel)]
+
+def _unlikely(trial: Trial) -> Iterator[Trial]:
+    """A long run, and each option at its other values."""
+    trial, names = _busy(trial), dict.fromkeys([*own_options(trial.cls), "weight_decay"])
 
     def changed(name: str) -> Iterator[Trial]:
         return variations(enabling(trial, name), name)
 
-    yield trial.but(batch=CoupledBatch)
-    yield from on_each_kind(trial)
-    yield from on_each_kind(trial.but(factors=1000 * np.array(CHANGING_RATE)))
-    yield from on_each_kind(all_switched_on(trial))
-    yield from (trial.but(layout=layout) for layout in UNUSUAL.values())
-    yield from (trial.but(layout=kernel, output_axis=axis) for axis in (0, -1))
     yield from (each for name in names for each in branches(trial, name))
     yield trial.long()
     for name in names:  # A threshold may have to move a long way.
         yield from itertools.islice(changed(name), 2, None)
     for name in names:
         for mildly in itertools.islice(changed(name), 2):
-            yield from on_each_kind(mildly)
+            yield from _on_each_kind(mildly)
 
 
-def _option_matters(trial: Trial, name: str) -> bool:
+def _busy(trial: Trial) -> Trial:
+    if trial.is_foreign and not trial.settings["weight_decay"]:  # Their options for it need it on.
+        trial = trial.given(weight_decay=0.1)
+    return trial.but(factors=CHANGING_RATE)
+
+
+def _on_each_kind(trial: Trial) -> list[Trial]:
+    tables = [trial.but(gradients=uneven), trial.but(gradients=steady)]
+    return [*tables, trial.scaled(1e-9), trial.scaled(1e4), trial.but(layout=UNUSUAL[KERNEL])]
+
+
+def _idle_options(trial: Trial, names: list[str]) -> list[str]:
+    groups: dict[Trial, list[str]] = {}
+    for name in names:
+        groups.setdefault(enabling(trial, name), []).append(name)
     # Another library may leave a result in the state for its user to read, such as an average.
-    outcome = functools.partial(_outcome, with_state=trial.is_foreign)
-    for each in _circumstances(trial):
-        usual = outcome(each)
-        if any(outcome(varied) != usual for varied in variations(each, name)):
-            return True
-    return False
+    idle, with_state = [], trial.is_foreign
+    for enabled, group in groups.items():
+        left = _idle(group, variations, _likely(enabled), with_state)
+        idle += _idle(left, telling, _unlikely(enabled), with_state)
+    return sorted(idle, key=names.index)
 
 
 def _accumulating(trial: Trial) -> list[str]:
@@ -107,22 +122,44 @@ def _accumulating(trial: Trial) -> list[str]:
     ]
 
 
-def _slot_matters(trial: Trial, slot: str) -> bool:
+def _disturbed(trial: Trial, slot: str) -> list[Trial]:
     def meddle(run: Run) -> None:
         if run.taken % 7 in (1, 2):
             disturb(run.optimizer, slot, (-1) ** run.taken)
 
-    return any(
-        _outcome(each.but(meddle=meddle)) != _outcome(each) for each in _circumstances(trial)
-    )
+    return [trial.but(meddle=meddle)]
 
 
-def _outcome(trial: Trial, with_state: bool = False) -> bytes | None:
+def _idle(
+    names: list[str], changes: Changes, circumstances: Iterator[Trial], with_state: bool = False
+) -> list[str]:
+    """The names whose changes make no difference in any of the circumstances."""
+    while names and (trial := next(circumstances, None)):
+        usual = list(_course(trial, with_state))
+        names = [
+            name
+            for name in names
+            if all(_is_same(_course(each, with_state), usual) for each in changes(trial, name))
+        ]
+    return names
+
+
+def _course(trial: Trial, with_state: bool) -> Iterator[bytes | None]:
+    """The values after each step, as it is taken, and what is left at the end. None is an error."""
     try:
         run = Run(trial)
-        arrays = [*(run.step() for _ in range(trial.steps)), run.evaluation()]
+        for _ in range(trial.steps):
+            yield run.step().tobytes()
+        ends = [run.evaluation()]
         if with_state:
-            arrays += itertools.chain(*slots(run.optimizer).values())
+            ends += itertools.chain(*slots(run.optimizer).values())
+        yield b"".join(each.tobytes() for each in ends)
     except Exception:  # A rule may choke on a far-fetched value, which shows that it reads it.
-        return None
-    return b"".join(each.tobytes() for each in arrays)
+        yield None
+
+
+def _is_same(course: Iterator[bytes | None], usual: list[bytes | None]) -> bool:
+    """It stops at the first difference. Two runs that both end in an error show nothing."""
+    if usual[-1] is None:
+        return None in course
+    return all(map(operator.eq, course, usual))

@@ -3,6 +3,7 @@
 The arrays lie end to end in one vector, so gradients and paths are tables with a row per step.
 """
 
+import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping
 
@@ -16,9 +17,9 @@ class Layout:
 
     def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         self.shapes = shapes
-        self.edges = np.cumsum([0, *map(math.prod, shapes.values())])
+        self.edges = [0, *itertools.accumulate(map(math.prod, shapes.values()))]
         self.columns = {name: slice(*self.edges[i : i + 2]) for i, name in enumerate(shapes)}
-        self.size = int(self.edges[-1])
+        self.size = self.edges[-1]
         self.start = self.draw(1, seed=1)[0] / 8
         self.bends = 300 ** np.random.default_rng(0).random(self.size) / 10
         """How sharply the loss curves along each element, over the size of its gradients."""

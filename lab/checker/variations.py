@@ -24,6 +24,15 @@ def variations(trial: Trial, name: str) -> Iterator[Trial]:
             yield varied
 
 
+def telling(trial: Trial, name: str) -> Iterator[Trial]:
+    """The variations that stand for all: of a number, the mildest, the lowest and the highest."""
+    found = {each: each.options[name] for each in variations(trial, name)}
+    values = list(found.values())
+    if not all(isinstance(value, int | float) for value in values):
+        return iter(found)
+    return (each for each, value in found.items() if value in (values[0], min(values), max(values)))
+
+
 def branches(trial: Trial, name: str) -> Iterator[Trial]:
     """The values of an option that may reach other code. A small count brings a late phase on."""
     value = trial.settings[name]

@@ -49,6 +49,18 @@ def test_what_acts_only_beside_other_options_is_not_called_idle(only, cls, name)
     assert report, str(report)
 
 
+@pytest.mark.parametrize("acts", [lambda x: x < 1e-6, lambda x: x > 50, lambda x: 1.5 < x < 1.9])
+def test_a_number_that_acts_late_and_only_at_some_values_is_not_called_idle(only, acts):
+    class Late(right.Rule):
+        threshold: float = 2.0
+
+        def update(self, w, g, state):
+            w -= self.rate * g * (2 if self.parameter.step > 60 and acts(self.threshold) else 1)
+
+    report = only(["options"], Late, horizon=80)
+    assert report, str(report)
+
+
 def test_a_slow_rule_gets_more_steps(only):
     class Capped(right.Rule):
         def update(self, w, g, state):
