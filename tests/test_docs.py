@@ -2,12 +2,11 @@
 
 import re
 import shlex
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from processes import VOPTIM, python, run
+import warm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -22,9 +21,8 @@ def skip_without_extras(code):
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_example(script, tmp_path):
     skip_without_extras(script.read_text(encoding="utf-8"))
-    result = run([sys.executable, script], tmp_path)
-    assert result.returncode == 0, result.stderr
-    assert result.stdout or any(tmp_path.iterdir())
+    code = f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
+    assert warm.Program(code, tmp_path).output() or any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
@@ -40,10 +38,9 @@ def test_page(page, tmp_path):
         if name := re.match(r"# (\w+\.py)\n", code):
             (tmp_path / name[1]).write_text(code, encoding="utf-8")
     skip_without_extras("\n".join(programs))
-    python("\n".join(programs), tmp_path)
+    warm.Program("\n".join(programs), tmp_path).output()
     for line in "".join(code for language, code in blocks if language == "console").splitlines():
         if line.startswith("voptim "):
-            result = run([*VOPTIM, *shlex.split(line, comments=True)[1:]], tmp_path)
-            assert result.returncode == 0, f"{line}\n{result.stderr}"
+            warm.voptim(shlex.split(line, comments=True)[1:], tmp_path).output()
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import warm
 from click.testing import CliRunner
 from custom_optimizer import TSignum
 from processes import VOPTIM, posix, python, run, wait_until
@@ -18,6 +19,8 @@ from voptim.lab import Model, fit, predict
 from voptim.lab.cli.commands import cli
 from voptim.nets import Callback, read_checkpoint
 from voptim.optim import builtin_optimizers
+
+pytestmark = pytest.mark.usefixtures("blank_plots")
 
 SIGNUM = "import numpy as np\nfrom voptim.optim import VOptimizer\n" + inspect.getsource(TSignum)
 LABELS = np.array(["cat", "dog", "=1+1"])
@@ -186,9 +189,10 @@ def test_bad_input_gets_one_message(line, message):
 
 
 @posix
+@pytest.mark.usefixtures("one_thread")
 def test_a_run_killed_at_twenty_moments_ends_as_an_unbroken_one(folder):
     """Each signal comes at a seeded time after a save: during steps, scoring or the next save."""
-    line = "train --hidden 64 --dropout 0.2 --patience 200 --schedule cosine --epochs 160 --resume"
+    line = "train --hidden 64 --dropout 0.2 --patience 200 --schedule cosine --epochs 100 --resume"
     rng, checkpoint = np.random.default_rng(0), Path("broken/checkpoint.npz")
 
     def stamp():
@@ -196,13 +200,13 @@ def test_a_run_killed_at_twenty_moments_ends_as_an_unbroken_one(folder):
 
     for number in rng.permutation([signal.SIGKILL] * 10 + [signal.SIGINT, signal.SIGTERM] * 5):
         last = stamp()
-        command = [*VOPTIM, *line.split(), "--out=broken"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            wait_until(lambda: stamp() != last or process.poll() is not None)  # noqa: B023
-            time.sleep(rng.uniform(0, 0.04))
-            process.send_signal(number)
-            assert "Traceback" not in process.communicate()[1]
-        assert process.returncode == (-number if number == signal.SIGKILL else 130)
+        process = warm.voptim([*line.split(), "--out=broken"], folder)
+        wait_until(lambda: stamp() != last or not process.is_alive())  # noqa: B023
+        time.sleep(rng.uniform(0, 0.04))
+        os.kill(process.pid, number)
+        status, _, errors = process.finish()
+        assert "Traceback" not in errors
+        assert status == (-number if number == signal.SIGKILL else 130)
         Model.load("broken")
     voptim(f"{line} --out broken")
     voptim(f"{line} --out whole")

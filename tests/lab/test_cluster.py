@@ -13,10 +13,13 @@ from functools import partial
 import made_up
 import numpy as np
 import pytest
-from processes import VOPTIM, run, wait_until
+import warm
+from click.testing import CliRunner
+from processes import wait_until
 
 from voptim.data import from_arrays
 from voptim.lab import Problem, TorchProblem, compare
+from voptim.lab.cli.commands import cli
 from voptim.lab.experiments import cluster
 from voptim.optim import TSGD
 
@@ -62,14 +65,7 @@ def test_killing_a_worker_and_then_the_client_loses_nothing(tmp_path):
     elsewhere.mkdir()  # The workers cannot import the user's files.
     (home / "mine.py").write_text(RULE)
     (home / "beside.py").write_text("FACTOR = 0.5")
-    local = [
-        *VOPTIM,
-        "compare",
-        "--optimizers=adam,mine.py:THalf",
-        "--epochs=3",
-        "--tune",
-        "--seeds=2",
-    ]
+    local = ["compare", "--optimizers=adam,mine.py:THalf", "--epochs=3", "--tune", "--seeds=2"]
 
     def finished():
         return {path: path.stat().st_mtime_ns for path in home.glob("remote/jobs/*.json")}
@@ -83,18 +79,17 @@ def test_killing_a_worker_and_then_the_client_loses_nothing(tmp_path):
             client.wait_for_workers(2, timeout=60)
             remote = [*local, "--out=remote", "--resume", "--scheduler", client.scheduler.address]
 
-        with running(remote, home) as process:
-            wait_until(lambda: len(finished()) >= 3 or process.poll() is not None)
+        with warm.voptim(remote, home) as process:
+            wait_until(lambda: len(finished()) >= 3 or not process.is_alive())
             workers[0].kill()
-            wait_until(lambda: len(finished()) >= 9 or process.poll() is not None)
+            wait_until(lambda: len(finished()) >= 9 or not process.is_alive())
         saved = finished()
         assert len(saved) >= 9
         assert not (home / "remote/results.json").exists()
-        resumed = run(remote, home)
-        assert resumed.returncode == 0, resumed.stderr
+        warm.voptim(remote, home).output()
 
     assert saved.items() < finished().items()
-    assert run([*local, "--out=local", "--workers=1"], home).returncode == 0
+    warm.voptim([*local, "--out=local", "--workers=1"], home).output()
     assert untimed(home / "remote") == untimed(home / "local")
 
 
@@ -172,10 +167,12 @@ def test_a_problem_gives_the_same_on_a_worker_with_several_threads(make):
     assert made_up.untimed(there) == made_up.untimed(race(workers=1))
 
 
-def test_an_unreachable_scheduler_is_named(tmp_path):
+def test_an_unreachable_scheduler_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
-        result = run([*VOPTIM, "compare", "--scheduler", address], tmp_path)
-    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
+        result = CliRunner().invoke(cli, ["compare", "--scheduler", address])
+    assert (result.exit_code, "Traceback" in result.stderr) == (2, False)
     assert f"no Dask scheduler answers at {address}" in result.stderr

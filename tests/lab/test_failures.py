@@ -21,6 +21,8 @@ from voptim.lab.cli.commands import cli
 from voptim.lab.user_code import is_users, users_frame
 from voptim.optim import TSGD
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 X = np.random.default_rng(0).normal(size=(80, 4))
 race = partial(
     compare, from_arrays(X, X[:, :2].argmax(1), validation=0.2), epochs=2, progress=False

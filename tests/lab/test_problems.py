@@ -13,6 +13,8 @@ from processes import VOPTIM, run
 from voptim.lab import Problem, Results, compare, fit
 from voptim.optim import TSGD, Parameter, TAdam
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 CURVATURE = np.array([1.0, 4.0, 9.0])
 race = partial(compare, progress=False, workers=1)
 

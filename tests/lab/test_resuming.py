@@ -19,6 +19,8 @@ from voptim.lab.experiments import numbered_folder
 from voptim.lab.user_code import Reach, from_file
 from voptim.optim import TSGD, TAdam, builtin_optimizers, schedules
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 X = np.random.default_rng(0).normal(size=(80, 4))
 DATA = from_arrays(X, X[:, :2].argmax(1), validation=0.2)
 SETTINGS = {"epochs": 2, "progress": False, "out": "run", "resume": True}

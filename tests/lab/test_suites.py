@@ -15,6 +15,8 @@ from voptim.lab.results import read_leaderboard, write_leaderboard
 from voptim.nets.training import train_on
 from voptim.optim import TSGD, TAdamW, builtin_optimizers
 
+pytestmark = pytest.mark.usefixtures("blank_plots", "one_thread")
+
 BOARDS = {name: read_leaderboard(suite.leaderboard_file) for name, suite in SUITES.items()}
 WORKLOADS = {each.name: each for each in SUITES["full"].workloads}
 score = partial(compare, suite="tiny", progress=False, workers=1)

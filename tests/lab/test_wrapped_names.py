@@ -14,6 +14,8 @@ from voptim.lab.estimators import DenseRegressor
 from voptim.lab.user_code import resolve_optimizer
 from voptim.optim import SAM, TSGD, ByName, Cautious, TAdam, TAdamW, builtin_wrappers
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 X = np.random.default_rng(0).normal(size=(80, 4))
 DATA = from_arrays(X, X[:, :2].argmax(1))
 MINE = """

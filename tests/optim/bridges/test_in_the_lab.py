@@ -71,6 +71,7 @@ def test_an_optax_factory_is_a_reference():
     assert check_optimizer(TSGD, optax.sgd, only=[], horizon=80)
 
 
+@pytest.mark.usefixtures("blank_plots")
 def test_a_race_with_workers_resumes_exactly(tmp_path):
     pytest.importorskip("torch"), pytest.importorskip("optax")
     names, options = "torch.optim.Adam,optax.lion", {"optax.lion.b1": 0.8}
