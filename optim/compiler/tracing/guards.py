@@ -1,6 +1,7 @@
 """What a trace assumed about the world, so that it is dropped once any of that changes."""
 
 import enum
+import functools
 import keyword
 import math
 import types
@@ -78,7 +79,7 @@ class Guards:
             expected.append(value)
         # In the body's order, as one formula may only make sense while an earlier one holds.
         formulas = "".join(f" and {source} == {value}" for source, value in self.formulas.items())
-        exec(_TEST.format(reads=", ".join(reads), formulas=formulas), scope)
+        exec(_test_code(", ".join(reads), formulas), scope)
         return scope["holds"]
 
 
@@ -89,6 +90,11 @@ def holds(arguments):
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
         return False
 """
+
+
+@functools.lru_cache(1024)  # Each new optimizer asks again.
+def _test_code(reads: str, formulas: str) -> types.CodeType:
+    return compile(_TEST.format(reads=reads, formulas=formulas), "<string>", "exec")
 
 
 def spelled(path: Path) -> str:
