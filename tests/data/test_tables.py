@@ -93,11 +93,17 @@ AS_PEOPLE_SAVE = {
 }
 
 
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    path = tmp_path_factory.mktemp("clean") / "clean.csv"
+    path.write_bytes(CLEAN.encode())
+    return load(path, **RAW).preprocessing
+
+
 @pytest.mark.parametrize("variant", AS_PEOPLE_SAVE)
-def test_a_file_as_people_save_it(write, variant, any_route):
+def test_a_file_as_people_save_it(write, variant, any_route, fitted):
     path = write(AS_PEOPLE_SAVE[variant])
     assert_is_the_clean_table(path)
-    fitted = load(write(CLEAN, "clean.csv"), **RAW).preprocessing
     np.testing.assert_allclose(fitted.read(path, report=print), EXPECTED, rtol=1e-14)
 
 

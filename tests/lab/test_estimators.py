@@ -11,6 +11,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 from voptim.lab.estimators import DenseClassifier, DenseRegressor
 from voptim.optim import TSGD, TAdam, VOptimizer
@@ -42,13 +43,9 @@ def test_a_grid_search_over_a_pipeline_tells_optimizers_apart():
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_it_learns_digits_as_well_as_scikit_learns_net():
     x, y = load_digits(return_X_y=True)
-    ours, theirs = (
-        cross_val_score(model, x / 16, y, cv=3).mean()
-        for model in (
-            DenseClassifier(epochs=40, random_state=0),
-            MLPClassifier(max_iter=40, random_state=0),
-        )
-    )
+    models = DenseClassifier(epochs=40, random_state=0), MLPClassifier(max_iter=40, random_state=0)
+    with threadpool_limits(1):  # Its threads would wait for a core that another test is using.
+        ours, theirs = (cross_val_score(model, x / 16, y, cv=3).mean() for model in models)
     assert ours > theirs - 0.02
 
 

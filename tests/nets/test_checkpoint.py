@@ -1,5 +1,6 @@
 import contextlib
 import errno
+import functools
 import tempfile
 from pathlib import Path
 
@@ -45,6 +46,11 @@ def session(place, cls=TAdam, stop=None, net=(), options=(), **keywords):
     return net, {"net": net.state_dict(), "optimizer": optimizer.state_dict(), "history": history}
 
 
+@functools.cache
+def unbroken(cls):
+    return session(None, cls)[1]
+
+
 @pytest.mark.parametrize("cls", builtin_optimizers().values())
 @settings(max_examples=4)
 @given(stops=st.sets(st.integers(1, 20), min_size=1, max_size=3))
@@ -53,7 +59,7 @@ def test_a_resumed_run_is_identical_to_an_unbroken_one(cls, stops):
         for stop in sorted(stops):
             session(folder, cls, stop)
         net, resumed = session(folder, cls)
-        np.testing.assert_equal(resumed, session(None, cls)[1])
+        np.testing.assert_equal(resumed, unbroken(cls))
         np.testing.assert_equal(load_net(folder).arrays, net.arrays)
 
 

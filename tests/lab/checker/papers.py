@@ -148,7 +148,8 @@ class TopK(Rule):
 
     def update(self, w, g, state):
         state.error += self.rate * g
-        sent = state.error * (abs(state.error) >= np.quantile(abs(state.error), 0.75))
+        sizes = abs(state.error)
+        sent = state.error * (sizes >= np.sort(sizes, axis=None)[3 * sizes.size // 4])
         w -= sent
         self.forget(sent, state)
 
