@@ -27,8 +27,10 @@ IMPORTS = [
     "numba.np.arraymath",
     "scipy.stats",
 ]
+_LOGS = "output.txt", "errors.txt"
 _CONTEXT = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-_CONTEXT.set_forkserver_preload(IMPORTS)
+if sys.platform == "linux":
+    _CONTEXT.set_forkserver_preload(IMPORTS)
 
 
 class Program(_CONTEXT.Process):
@@ -49,10 +51,7 @@ class Program(_CONTEXT.Process):
         os.chdir(self.folder)
         os.environ.update(self.environment)
         threadpool_limits(1)
-        for number, stream in enumerate([sys.stdout, sys.stderr], start=1):
-            with (self.logs / str(number)).open("w") as log:
-                os.dup2(log.fileno(), number)
-            stream.reconfigure(encoding="utf-8")
+        sys.stdout, sys.stderr = ((self.logs / n).open("w", 1, "utf-8") for n in _LOGS)
         here = Path(__file__).parent
         for_tests = here, here.parent / "examples"
         sys.path[:] = [self.folder, *(each for each in sys.path if Path(each) not in for_tests)]
@@ -77,7 +76,7 @@ class Program(_CONTEXT.Process):
         with self:
             self.join(timeout=200)
             assert not self.is_alive(), f"{self.arguments or self.code} did not end"
-        return self.exitcode, *((self.logs / n).read_text("utf-8", "replace") for n in "12")
+        return self.exitcode, *((self.logs / n).read_text("utf-8", "replace") for n in _LOGS)
 
     def output(self):
         """That of a program that must succeed."""
