@@ -13,7 +13,7 @@ run: $(VENV)/installed
 	$(BIN)/voptim compare $(ARGS)
 
 test: $(VENV)/installed-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint $(VENV)/installed-bridges
 	$(BIN)/ruff check .

@@ -115,7 +115,8 @@ def test_a_set_prepared_as_tfrecord(tmp_path):
     (info,) = tmp_path.glob("prepared/*/*/dataset_info.json")
     info.write_text(json.dumps(json.loads(info.read_text()) | {"fileFormat": "tfrecord"}))
     for shard in list(info.parent.glob("*.parquet-*")):
-        records = pyarrow.parquet.read_table(shard).column(0).to_pylist()
+        with shard.open("rb") as file:  # Windows cannot delete it until it is closed.
+            records = pyarrow.parquet.read_table(file).column(0).to_pylist()
         content = b"".join(struct.pack("<QI", len(r), 0) + r + bytes(4) for r in records)
         shard.unlink()
         (path := shard.with_name(shard.name.replace("parquet", "tfrecord"))).write_bytes(content)
