@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from matplotlib.typing import LineStyleType
 
 from ...results import BUDGETS, CONFIDENCE, REFERENCE, Records, SuiteRow, standings
 from ..words import MOST_NAMED, named_rows
@@ -94,7 +95,9 @@ def _draw_curve(axes: Axes, losses: np.ndarray) -> None:
     tidy(axes)
 
 
-def _key(figure: Figure, named: Sequence[SuiteRow], style: str, first: dict[str, Line2D]) -> None:
+def _key(
+    figure: Figure, named: Sequence[SuiteRow], style: LineStyleType, first: dict[str, Line2D]
+) -> None:
     pairs = zip(named, _NAMED_COLOURS, strict=False)
     own = [(short(row["optimizer"]), Line2D([], [], color=c, linestyle=style)) for row, c in pairs]
     if entries := [*first.items(), *own]:
