@@ -123,6 +123,23 @@ def test_losing_every_worker_is_a_resumable_stop_and_the_versions_are_the_worker
             assert race(scheduler=address).versions["machine"] == "abacus"
 
 
+def test_a_result_lost_with_the_last_worker_is_a_resumable_stop(monkeypatch):
+    monkeypatch.setattr(cluster, "WORKER_SECONDS", 0.1)
+    monkeypatch.setattr(cluster, "SECONDS_BETWEEN_LOOKS", 0.1)
+    shape = {"n_workers": 1, "threads_per_worker": 1, "processes": False, "protocol": "tcp"}
+    with distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **shape) as local:
+        fetch, (worker,) = distributed.Future.result, local.workers.values()
+
+        def fetch_too_late(future, timeout=None):
+            local.sync(worker.close)
+            wait_until(lambda: future.status != "finished")
+            return fetch(future, timeout)
+
+        monkeypatch.setattr(distributed.Future, "result", fetch_too_late)
+        with pytest.raises(TimeoutError, match=r"no worker joined.*`resume` runs the rest"):
+            compare(Walk(), "sgd", progress=False, scheduler=local.scheduler_address)
+
+
 def test_a_job_is_not_blamed_for_the_one_before_it_on_a_worker():
     class TFatal(TSGD):
         def before_step(self, parameters):

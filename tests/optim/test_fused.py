@@ -181,6 +181,25 @@ def test_the_cache_follows_edits_factories_and_damage(tmp_path):
     assert {path.read_bytes() for path in files} != damaged  # It was noticed, and compiled again.
 
 
+def test_a_shared_cache_is_not_loaded_by_a_cpu_with_other_vectors(tmp_path):
+    """Clusters set NUMBA_CPU_NAME, and numba then takes all their CPUs for one."""
+    program = """
+        import numpy as np
+        from voptim.optim import fused
+        from voptim.optim.compiler import jit
+
+        jit.HAS_AVX512 = {}
+        fused(lambda w: w + 1)(np.zeros(1))
+    """
+
+    def written(has_avx512):
+        cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_CPU_NAME": "generic"}
+        python(program.format(has_avx512), tmp_path, **cache)
+        return [path.stat().st_mtime_ns for path in tmp_path.glob("cache/**/loops.*.nbc")]
+
+    assert written(False) != written(True)
+
+
 def test_numbas_switch_for_debugging_is_named_as_the_cause(tmp_path):
     program = """
         import numpy as np
