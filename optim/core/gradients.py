@@ -13,7 +13,7 @@ import numpy as np
 from ..compiler import aligned_zeros, fused, summed
 from .arithmetic import assign, norm, peak
 from .options import unknown
-from .parameters import Parameter
+from .parameters import Parameter, refuse_read_only
 
 # Rules square gradients and add the squares up. By bytes per value, this leaves room for both.
 LARGEST = {4: 1e15, 8: 1e150}
@@ -63,8 +63,7 @@ def by_parameter(parameters: Sequence[Parameter], given: Any, names: Collection[
 def converted(parameter: Parameter, given: Any) -> np.ndarray:
     """A contiguous copy of a gradient, in its parameter's dtype."""
     name, array, gradient = parameter.name, parameter.array, np.asarray(given)
-    if not array.flags.writeable:
-        raise ValueError(f"{name!r} is read-only, so it cannot be updated")
+    refuse_read_only(name, array)
     if gradient.shape != array.shape:
         raise ValueError(f"the gradient of {name!r} has shape {gradient.shape}, not {array.shape}")
     if gradient.dtype.kind not in "fiub":

@@ -143,12 +143,16 @@ def collect(given: Any) -> list[Parameter]:
                 f"{name!r} is {array.dtype}, in which small steps and epsilon vanish. "
                 "Use float32 or float64."
             )
-        if not array.flags.writeable:
-            raise ValueError(f"{name!r} is read-only, so it cannot be updated")
+        refuse_read_only(name, array)
     if len(arrays) < len(given):
         raise ValueError("two parameters have the same name")
     _refuse_overlap(arrays)
     return [Parameter(p.name, np.asarray(p.array), p.role, p.output_axis) for p in given]
+
+
+def refuse_read_only(name: str, array: np.ndarray) -> None:
+    if not array.flags.writeable:
+        raise ValueError(f"{name!r} is read-only, so it cannot be updated")
 
 
 def _refuse_overlap(arrays: Mapping[str, np.ndarray]) -> None:

@@ -21,7 +21,7 @@ from .gradients import (
     magnitude,
     read_only,
 )
-from .parameters import Parameter, report_rebinding
+from .parameters import Parameter, refuse_read_only, report_rebinding
 
 Clipping = tuple[float | None, float | None]  # By value, and by norm.
 _NUMBERS = float, np.floating, int
@@ -98,6 +98,7 @@ class Plan:
         update = getattr(optimizer.update_array, "__func__", None)
         calls, self.plain = [], {}
         for each in self.parameters if isinstance(update, Fused) else ():
+            refuse_read_only(each.name, each.array)  # Or the trace would blame the hook.
             calls.append(call := _call(update, *_turn_to(optimizer, each)))
             if update and not call.traced.is_compiled:
                 self.plain[each.name] = update.rule  # Saves asking again at each step.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from voptim.optim import TSGD, TAdam
+from voptim.optim import TSGD, TAdam, fused
 
 from .runs import all_arrays, arrays, bowl_with, differ, everything, filled, run, step
 
@@ -31,6 +31,18 @@ def test_a_read_only_array_is_refused_at_the_start_and_later(cls):
     with pytest.raises(ValueError, match="'b' is read-only"):
         optimizer.Step(filled(optimizer, 1))
     assert_equal(everything(optimizer), before)
+
+
+def test_a_read_only_array_is_not_blamed_on_a_hook_that_has_never_run():
+    class TNew(TSGD):
+        @fused
+        def UpdateBiases(self, biases, gradients, state):
+            biases -= gradients
+
+    optimizer = TNew(weights := arrays())
+    weights["b"].flags.writeable = False
+    with pytest.raises(ValueError, match="'b' is read-only"):
+        optimizer.Step(filled(optimizer, 1))
 
 
 @pytest.mark.parametrize("alias", [lambda w: w, lambda w: w.T, lambda w: w[1]])
