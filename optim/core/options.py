@@ -34,11 +34,6 @@ EPSILON = Allowed("above 0, or a zero gradient would give 0/0", lambda x: x > 0)
 Epsilon = Annotated[float, EPSILON]
 
 
-def is_epsilon(kind: Any) -> bool:
-    """Whether an annotation is `Epsilon`, or a union with it."""
-    return kind is EPSILON or any(map(is_epsilon, typing.get_args(kind)))
-
-
 @functools.cache
 def declared(cls: type) -> dict[str, Any]:
     """The public annotated attributes of a class and its bases, with their annotations."""
@@ -58,6 +53,16 @@ def declared(cls: type) -> dict[str, Any]:
 
 def _is_constant(kind: Any) -> bool:
     return ClassVar in (kind, typing.get_origin(kind))
+
+
+@functools.cache
+def epsilons(cls: type) -> list[str]:
+    """The options that are annotated as `Epsilon`, or as a union with it."""
+    return [name for name, kind in declared(cls).items() if _is_epsilon(kind)]
+
+
+def _is_epsilon(kind: Any) -> bool:
+    return kind is EPSILON or any(map(_is_epsilon, typing.get_args(kind)))
 
 
 def checked(name: str, kind: Any, value: Any) -> Any:

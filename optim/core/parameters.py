@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
-from .options import Allowed, NonNegative, checked, declared, is_epsilon, unknown
+from .options import Allowed, NonNegative, checked, epsilons, unknown
 
 
 def _all_are(kind: type, items: Any) -> bool:
@@ -170,8 +170,8 @@ def refuse_vanishing_epsilon(
     cls: type, options: Mapping[str, Any], parameters: list[Parameter]
 ) -> None:
     narrowest = min((each.array.dtype for each in parameters), key=lambda dtype: dtype.itemsize)
-    for name, kind in declared(cls).items():
-        if is_epsilon(kind) and (options[name] or 1) < np.finfo(narrowest).tiny:
+    for name in epsilons(cls):
+        if (options[name] or 1) < np.finfo(narrowest).tiny:
             raise ValueError(f"{name}={options[name]} would vanish in {narrowest}")
 
 
