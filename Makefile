@@ -1,9 +1,10 @@
 VENV ?= .venv
+VERSION = $(shell cat .python-version)
 ifeq ($(OS),Windows_NT)
-PYTHON ?= python
+PYTHON ?= py -$(VERSION)
 BIN = $(VENV)/Scripts
 else
-PYTHON ?= python3
+PYTHON ?= python$(VERSION)
 BIN = $(VENV)/bin
 endif
 
