@@ -247,14 +247,8 @@ class FromTorch(Foreign):
         self._last_rate = theirs.pop("last_rate")
         each = theirs.pop("each", {})
         theirs.get("state", {}).update({order.index(name): each[name] for name in each})
-        self.optimizer.load_state_dict(theirs)
-        # On loading, torch widens the float32 scalars that it keeps beside float64 parameters.
-        for name, slots in each.items():
-            loaded = self.optimizer.state.get(self._tensors.get(name), {})
-            for slot in loaded.keys() & slots.keys():
-                dtypes = [getattr(d[slot], "dtype", None) for d in (slots, loaded)]
-                if dtypes == [torch.float32, torch.float64]:
-                    loaded[slot] = loaded[slot].float()
+        with torch.optim.preserve_state_dtype_on_load():  # Or all takes its parameter's dtype.
+            self.optimizer.load_state_dict(theirs)
 
     def backup_theirs(self) -> Callable[[], None]:
         saved = self.their_state()

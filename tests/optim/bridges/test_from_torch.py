@@ -220,6 +220,22 @@ def test_it_resumes_from_an_archive_and_from_copies(make, tmp_path):
     assert all((steps(other, 4) == end).all() for other in others)
 
 
+def test_whole_numbers_in_the_state_are_loaded_exactly():
+    class Counting(torch.optim.SGD):
+        def step(self):
+            (weights,) = self.param_groups[0]["params"]
+            count = self.state[weights].setdefault("count", torch.tensor(2**60))
+            count += 1
+            weights.data.fill_(count.item() - 2**60)
+
+    make, w = from_torch(Counting), np.zeros(1, np.float32)
+    first, resumed = make({"w": w.copy()}), make({"w": w})
+    first.Step({"w": [1.0]})
+    resumed.load_state_dict(first.state_dict())
+    resumed.Step({"w": [1.0]})
+    assert w.item() == 2
+
+
 def test_it_can_be_pickled():
     steps(optimizer := from_torch(torch.optim.Adam)(start()), 1)
     assert (steps(pickle.loads(pickle.dumps(optimizer)), 2) == steps(optimizer, 2)).all()
