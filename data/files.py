@@ -64,7 +64,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     """Report a reader's failure as bad input. On damaged bytes, readers raise nearly anything."""
     try:
         yield
-    except (DataError, ImportError):
+    except DataError, ImportError:
         raise
     except Exception as error:
         raise DataError(f"{path} cannot be read as {kind}: {str(error).strip()}") from error

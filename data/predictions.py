@@ -35,6 +35,5 @@ def _cells(column: np.ndarray) -> Iterable[str]:
 
 
 def _inert(text: str) -> str:
-    # Before Python 3.13, csv leaves a lone \r unquoted when lines end in \n.
-    text = _FORMULA_AFTER_SEPARATOR.sub(r"\1'", re.sub("\r\n?", "\n", text))
+    text = _FORMULA_AFTER_SEPARATOR.sub(r"\1'", text)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

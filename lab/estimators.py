@@ -17,7 +17,7 @@ try:
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        "voptim's estimators need scikit-learn 1.6 or newer: pip install 'voptim[sklearn]'"
+        "voptim's estimators need scikit-learn: pip install 'voptim[sklearn]'"
     ) from error
 
 _DTYPES = [np.float64, np.float32]  # Any other becomes the first.

@@ -44,7 +44,8 @@ class Assembly:
     def _connect(self) -> None:
         """Take in any new layers or loss."""
         parts = [*self.layers.values(), self.loss]
-        if len(parts) == len(self._parts) and all(map(operator.is_, parts, self._parts)):
+        same_count = len(parts) == len(self._parts)
+        if same_count and all(map(operator.is_, parts, self._parts, strict=True)):
             return
         if not isinstance(self.loss, Loss):
             raise TypeError(f"a net's loss must be an instance of a Loss, not {self.loss!r}")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,14 +19,13 @@ from ..optim.compiler import (
     Row,
 )
 
-Method = TypeVar("Method", bound=Callable[..., object])
 _LOGITS_PER_THREAD = 2048
 _FLOOR = -64  # Of a logit below its row's largest. Keeps gradients clear of subnormal numbers.
 _EVEN = np.empty(0)  # In place of weights, as a kernel cannot take None.
 _compilable: set[object] = set()
 
 
-def compilable(method: Method) -> Method:
+def compilable[Method: Callable[..., object]](method: Method) -> Method:
     """Declare that a method does all its work through its last argument, a `Program`."""
     _compilable.add(method)
     return method

@@ -2,8 +2,8 @@
 
 import copy
 import functools
-import inspect
 from abc import ABC, abstractmethod
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, cast
 
@@ -92,7 +92,7 @@ class VOptimizer(Stepping, Configurable, ABC):
         if isinstance(cls.slots, str):
             raise TypeError(f"{cls.__name__}.slots must be a tuple: ({cls.slots!r},)")
         # Not `declared`, which would remember a class that cloudpickle has only half rebuilt.
-        if taken := inspect.get_annotations(cls).keys() & _SET_BY_STEP:
+        if taken := get_annotations(cls, format=Format.FORWARDREF).keys() & _SET_BY_STEP:
             raise TypeError(f"{cls.__name__} cannot have an option {min(taken)!r}: Step() sets it")
 
     @abstractmethod

@@ -79,7 +79,7 @@ def _search(
     def error(rate: float, length: int) -> float:
         try:
             return float(np.nan_to_num(error_at(rate, length), nan=math.inf, posinf=math.inf))
-        except (FloatingPointError, OverflowError, np.linalg.LinAlgError):
+        except FloatingPointError, OverflowError, np.linalg.LinAlgError:
             return math.inf
 
     errors = {}

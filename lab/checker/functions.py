@@ -1,6 +1,7 @@
 """A reference written as a function, driven as an optimizer."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from typing import Any
 
@@ -54,7 +55,7 @@ class Function(VOptimizer):
 
 def as_class(function: Callable[..., Any]) -> type[VOptimizer]:
     try:
-        signature = inspect.signature(function)
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
         extras = [name for name in list(signature.parameters)[5:] if name in EXTRAS]
         signature.bind(*range(5), **dict.fromkeys(extras))
     except TypeError:

@@ -162,4 +162,4 @@ def _is_same(course: Iterator[bytes | None], usual: list[bytes | None]) -> bool:
     """It stops at the first difference. Two runs that both end in an error show nothing."""
     if usual[-1] is None:
         return None in course
-    return all(map(operator.eq, course, usual))
+    return all(map(operator.eq, course, usual, strict=False))

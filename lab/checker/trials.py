@@ -172,7 +172,7 @@ class Run:
         self.optimizer.use_training_weights()
         return values
 
-    def restored(self, **fields: Any) -> "Run":
+    def restored(self, **fields: Any) -> Run:
         """A fresh optimizer that carries on from this one's `state_dict`."""
         other = Run(self.trial.but(**fields), self.values)
         other.optimizer.load_state_dict(self.optimizer.state_dict())

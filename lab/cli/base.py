@@ -44,7 +44,7 @@ class Command(click.Command):
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: self.tell(str(message))
                 return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        except click.ClickException, click.exceptions.Exit, BrokenPipeError:
             raise
         except KeyboardInterrupt:
             advice = "; add `resume` to carry on" if self._has_flag("resume") else ""

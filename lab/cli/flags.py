@@ -5,7 +5,6 @@ is None unless it is given, so the default that applies is the function's.
 """
 
 import inspect
-import types
 import typing
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
@@ -103,7 +102,7 @@ def flags_of(*functions: Callable[..., Any]) -> list[click.Option]:
 
 def flag(name: str, annotation: Any, default: Any) -> click.Option:
     kind, *_, text = typing.get_args(annotation)
-    if typing.get_origin(kind) in (typing.Union, types.UnionType):
+    if typing.get_origin(kind) is typing.Union:
         kind = typing.get_args(kind)[0]
     spelling, parse = _REPEATED.get(name, ("--" + name.replace("_", "-"), _PARSERS.get(name)))
     if kind is bool:

@@ -76,7 +76,7 @@ class Folder:
                 _write(path, {"config": config, "option_names": self._option_names})
             yield
 
-    def part(self, name: str) -> "Folder":
+    def part(self, name: str) -> Folder:
         """That of one experiment in a suite or a sweep."""
         name = urllib.parse.quote(name, safe="=")
         if len(name) > 50:  # Windows allows 260 characters for a whole path.

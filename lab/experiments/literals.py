@@ -10,7 +10,7 @@ def literal(text: str) -> Any:
     text = text.strip()
     try:
         return ast.literal_eval(text.title() if text.lower() in ("true", "false", "none") else text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text
 
 

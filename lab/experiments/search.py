@@ -31,7 +31,7 @@ class Search:
 
     seed: int
     points: list[Point]
-    follow: Callable[["Search"], list[float]]
+    follow: Callable[[Search], list[float]]
     reach: int
     tried: list[tuple[Point, Score]] = field(default_factory=list)
 

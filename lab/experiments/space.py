@@ -53,7 +53,7 @@ class Space:
         self.lists = {n: values for n, values in self.options.items() if isinstance(values, list)}
         self.combinations = math.prod(map(len, self.lists.values()))
 
-    def with_rates(self, rates: Range) -> "Space":
+    def with_rates(self, rates: Range) -> Space:
         return Space(self.options | {RATE: rates}, self.defaults)
 
     @property

@@ -58,7 +58,7 @@ def plot_paths(
     start: Sequence[float] | None = None,
     steps: int | None = None,
     learning_rate: float | None = None,
-) -> "Figure":
+) -> Figure:
     """Draw each optimizer's path over "ravine", "rosenbrock" or your own (f, gradient).
 
     `f(x, y)` returns a number and `gradient(x, y)` a pair. `optimizers` are as for `compare`. One

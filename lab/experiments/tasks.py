@@ -7,9 +7,10 @@ import pickle
 import sys
 import threading
 import uuid
+from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -85,12 +86,25 @@ def _by_value(reach: Reach) -> Iterator[None]:
 
 
 class _Pickler(cloudpickle.Pickler):
-    """Keeps the name of a function's file, which cloudpickle drops and an error's message needs."""
-
     def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, CodeType):
+        if isinstance(obj, CodeType):  # cloudpickle may drop the file's name, which errors need.
             return marshal.loads, (marshal.dumps(obj),)
+        if isinstance(obj, ForwardRef):  # It would take all of its module's globals along.
+            return ForwardRef, (obj.__forward_arg__,)
+        if isinstance(obj, type | FunctionType):
+            _settle_annotations(obj)
         return super().reducer_override(obj)
+
+
+def _settle_annotations(owner: type | FunctionType) -> None:
+    """cloudpickle drops a class's annotations unless they have been evaluated.
+
+    Those that name what only a type checker imports cannot be, so they become forward references.
+    """
+    try:
+        get_annotations(owner)
+    except NameError:
+        owner.__annotations__ = get_annotations(owner, format=Format.FORWARDREF)
 
 
 class _ArrayPickler(_Pickler):

@@ -32,10 +32,10 @@ class Rows:
         is_whole = getattr(targets, "dtype", None) in (torch.int8, torch.int16, torch.int32)
         return [*inputs, targets.long() if is_whole else targets]
 
-    def first(self, count: int) -> "Rows":
+    def first(self, count: int) -> Rows:
         return Rows(self.source, self.indices[:count])
 
-    def split(self, share: float, seed: int) -> tuple["Rows", "Rows"]:
+    def split(self, share: float, seed: int) -> tuple[Rows, Rows]:
         """The rest, and a random share."""
         if len(self) < 2:
             raise ValueError("one training example is too few to hold any out for validation")

@@ -31,7 +31,7 @@ class Trail:
 
 def draw_trails(
     trails: Sequence[Trail], height: Height, minimum: Sequence[float] | None, title: str
-) -> "Figure":
+) -> Figure:
     from matplotlib.figure import Figure
 
     from .plots import legend, short, style
@@ -79,7 +79,7 @@ def _view(
     return points.min(axis=0) - margin, points.max(axis=0) + margin
 
 
-def _contours(axes: "Axes", height: Height, low: np.ndarray, high: np.ndarray) -> None:
+def _contours(axes: Axes, height: Height, low: np.ndarray, high: np.ndarray) -> None:
     xs, ys = np.linspace(low, high, GRID).T
     heights = np.ma.masked_invalid([[float(height(x, y)) for x in xs] for y in ys])
     if heights.count():

@@ -96,7 +96,7 @@ class Records:
     baselines: list[Run] = field(default_factory=list)
     trials: list[Run] = field(default_factory=list)
     search: dict[str, Outcome] = field(default_factory=dict)
-    parts: dict[str, "Records"] = field(default_factory=dict)
+    parts: dict[str, Records] = field(default_factory=dict)
     leaderboard: Leaderboard = field(default_factory=dict)
 
     @property

@@ -33,10 +33,10 @@ class Callback:
     steps_between_calls = 1
     """`on_step` follows each step whose number is a multiple of this. The rest need no Python."""
 
-    def on_step(self, run: "Run") -> None:
+    def on_step(self, run: Run) -> None:
         """After a step. `run.loss` is the batch's loss."""
 
-    def on_epoch(self, run: "Run") -> None:
+    def on_epoch(self, run: Run) -> None:
         """After each epoch, with `run.history` up to date and the evaluation weights in the net."""
 
     def state_dict(self) -> dict[str, Any]:
@@ -49,9 +49,9 @@ class Callback:
 
 @dataclass
 class EachEpoch(Callback):
-    function: Callable[["Run"], Any]
+    function: Callable[[Run], Any]
 
-    def on_epoch(self, run: "Run") -> None:
+    def on_epoch(self, run: Run) -> None:
         self.function(run)
 
 

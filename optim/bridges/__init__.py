@@ -10,6 +10,7 @@ from typing import Any
 from ..base import VOptimizer
 from ..core import Parameter
 from .foreign import Foreign
+from .signatures import arguments_of
 
 __all__ = [
     "Foreign",
@@ -73,7 +74,7 @@ def bridged(given: Any) -> Any:
         return from_torch(given) if torch and issubclass(inner, torch.optim.Optimizer) else given
     if inspect.isfunction(inner) and "optax" in sys.modules:
         is_optaxs = inner.__module__.partition(".")[0] == "optax"
-        if is_optaxs or next(iter(inspect.signature(inner).parameters), "") in Foreign.RATE_NAMES:
+        if is_optaxs or next(iter(arguments_of(inner)), "") in Foreign.RATE_NAMES:
             return from_optax(given)
     return given
 

@@ -197,7 +197,7 @@ def _forms(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
 
 def _are_equal(tree: Any, other: Any) -> bool:
     (leaves, structure), (others, its_structure) = map(jax.tree.flatten, (tree, other))
-    return structure == its_structure and all(map(np.array_equal, leaves, others))
+    return structure == its_structure and all(map(np.array_equal, leaves, others, strict=True))
 
 
 def _numbers(saved: Any) -> Any:

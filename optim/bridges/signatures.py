@@ -5,6 +5,7 @@ import functools
 import inspect
 import sys
 import typing
+from annotationlib import Format
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -26,7 +27,7 @@ def public_name(source: Any) -> str:
 
 def arguments_of(source: Any) -> dict[str, inspect.Parameter]:
     """The named ones. A subclass that takes `**kwargs` is taken to pass them to its parent."""
-    found = list(inspect.signature(source).parameters.values())
+    found = _all_arguments(source)
     named = {p.name: p for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
     if isinstance(source, type) and takes_any_keyword(source):
         parents = [each for each in source.__mro__[:-1] if "__init__" in vars(each)]
@@ -39,7 +40,11 @@ def arguments_of(source: Any) -> dict[str, inspect.Parameter]:
 
 
 def takes_any_keyword(source: Any) -> bool:
-    return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(source).parameters.values())
+    return any(p.kind is p.VAR_KEYWORD for p in _all_arguments(source))
+
+
+def _all_arguments(source: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(source, annotation_format=Format.FORWARDREF).parameters.values())
 
 
 def kind_and_default(argument: inspect.Parameter) -> tuple[Any, Any]:
@@ -60,6 +65,6 @@ def kind_and_default(argument: inspect.Parameter) -> tuple[Any, Any]:
 
 def _parts(annotation: Any) -> Iterator[Any]:
     yield annotation
-    if typing.get_origin(annotation) in (typing.Union, type(int | None)):
+    if typing.get_origin(annotation) is typing.Union:
         for each in typing.get_args(annotation):
             yield from _parts(each)

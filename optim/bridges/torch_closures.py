@@ -21,7 +21,7 @@ class Batch:
         self._generators = [(torch, ()), *[(torch.get_device_module(d), (d,)) for d in devices]]
         self._draws = self._random_states()
 
-    def follow(self, links: Sequence[Link]) -> "Batch | None":
+    def follow(self, links: Sequence[Link]) -> Batch | None:
         """After `backward(create_graph=True)`, autograd gives exact products with the Hessian."""
         self.links, self._gradients = links, [each.tensor.grad for each in links]
         if any(each is not None and each.requires_grad for each in self._gradients):

@@ -61,7 +61,7 @@ class RuleOptimizer(torch.optim.Optimizer):
             for name, tensor in named_tensors(self.param_groups)[-1].items():
                 refuse_unsupported(name, tensor)
             self._split()
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             self.param_groups.pop()
             raise
         self._waiting = None

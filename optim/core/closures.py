@@ -44,7 +44,11 @@ def evaluated(
 ) -> tuple[Any, list[np.ndarray]]:
     """The loss as it comes, and a copy of each parameter's gradient."""
     loss, given = call(closure)
-    return loss, list(map(converted, parameters, by_parameter(parameters, given, names)))
+    return loss, _copies(parameters, given, names)
+
+
+def _copies(parameters: Sequence[Parameter], given: Any, names: Any) -> list[np.ndarray]:
+    return list(map(converted, parameters, by_parameter(parameters, given, names), strict=True))
 
 
 def hessian_times(
@@ -60,7 +64,7 @@ def hessian_times(
     refuse_above(parameters, along, LARGEST)
     if exact := getattr(closure, "hessian_times", None):
         given = exact({each.name: v for each, v in zip(parameters, along, strict=True)})
-        products = list(map(converted, parameters, by_parameter(parameters, given, names)))
+        products = _copies(parameters, given, names)
     else:
         products = _difference(closure, parameters, names, along)
     refuse_above(parameters, products, LARGEST)

@@ -77,6 +77,6 @@ def _cubic_minimum(a: Trial, b: Trial, low: float, high: float) -> float:
         bend = a.slope + b.slope - 3 * (b.loss - a.loss) / width
         root = math.copysign(math.sqrt(bend**2 - a.slope * b.slope), width)
         length = b.length - width * (b.slope + root - bend) / (b.slope - a.slope + 2 * root)
-    except (ArithmeticError, ValueError):  # It has none.
+    except ArithmeticError, ValueError:  # It has none.
         length = math.nan
     return (low + high) / 2 if math.isnan(length) else min(max(length, low), high)

@@ -3,11 +3,10 @@
 import contextlib
 import difflib
 import functools
-import inspect
 import math
 import sys
-import types
 import typing
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
@@ -40,7 +39,7 @@ def declared(cls: type) -> dict[str, Any]:
     found = {}
     for base in reversed(cls.__mro__):
         scope = getattr(sys.modules.get(base.__module__), "__dict__", {})
-        for name, kind in inspect.get_annotations(base).items():
+        for name, kind in get_annotations(base, format=Format.FORWARDREF).items():
             if isinstance(kind, str):
                 with contextlib.suppress(NameError):  # A name that only type checkers import.
                     kind = eval(kind, scope)
@@ -75,7 +74,7 @@ def checked(name: str, kind: Any, value: Any) -> Any:
         if not holds:
             raise ValueError(f"{name} must be {description}, not {value!r}")
 
-    if origin in (typing.Union, types.UnionType) and arguments[1:] == (type(None),):
+    if origin is typing.Union and arguments[1:] == (type(None),):
         return None if value is None else checked(name, arguments[0], value)
     if origin is Annotated:
         value = checked(name, arguments[0], value)

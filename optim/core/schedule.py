@@ -36,7 +36,7 @@ class Schedule(ABC):
         for part in vars(self).values():
             tell(part, step, loss)
 
-    def __mul__(self, other: AnySchedule) -> "Product":
+    def __mul__(self, other: AnySchedule) -> Product:
         return Product(self, other)
 
     __rmul__ = __mul__

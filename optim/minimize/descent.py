@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import math
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -174,5 +175,6 @@ class _Descent:
 
 def takes_result(callback: Callable[..., Any]) -> bool:
     with contextlib.suppress(ValueError):  # Some built-in functions have no signature.
-        return set(inspect.signature(callback).parameters) == {"intermediate_result"}
+        signature = inspect.signature(callback, annotation_format=Format.FORWARDREF)
+        return set(signature.parameters) == {"intermediate_result"}
     return False

@@ -171,7 +171,7 @@ def _limits(name: str, given: Any, array: np.ndarray) -> tuple[Any, Any]:
             np.broadcast_to(side.reshape(()) if side.size == 1 else side, shape)
             for side in np.moveaxis(pairs, -1, 0)
         )
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"the bounds of {name!r} must be one (min, max) pair, "
             f"or one for each element of its shape {array.shape}"

@@ -121,7 +121,7 @@ class Wrapper(VOptimizer, metaclass=Wrapping):
         super().configure(options)
         try:
             self._configure_rules(options)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             if had_optimizers:  # All options or none.
                 super().configure(before)
                 self._configure_rules(before)

@@ -19,7 +19,7 @@ def test_formulas_are_made_text(text):
 
 
 def test_a_formula_cannot_hide_behind_another_separator():
-    assert written({"p": ["a;=1", "a\r=1"]})[1:] == [["a;'=1"], ["a\n'=1"]]
+    assert written({"p": ["a;=1", "a\r=1"]})[1:] == [["a;'=1"], ["a\r'=1"]]
 
 
 def test_numbers_and_words_are_unchanged():

@@ -71,7 +71,7 @@ OPTIONS = [
 def kernels():
     shapes = {"torch": (4, 3, 2), "jax": (2, 3, 4)}
     known = Parameter("known", np.ones((4, 3, 2)), output_axis=0)
-    return [*map(Parameter, shapes, arrays(1, shapes=shapes).values()), known]
+    return [*map(Parameter, shapes, arrays(1, shapes=shapes).values(), strict=True), known]
 
 
 def other_values(cls, option):

@@ -33,10 +33,10 @@ class Suite:
     name: str
     version: int
     own: Sequence[Workload]
-    base: "Suite | None" = None
+    base: Suite | None = None
 
     @property
-    def lineage(self) -> list["Suite"]:
+    def lineage(self) -> list[Suite]:
         return [*(self.base.lineage if self.base else []), self]
 
     @property

@@ -85,7 +85,9 @@ def draw_curves(
     panels = figure.subplots(count, sharex=True, squeeze=False)[:, 0]
     _set_across(list(panels), across, ranked)
     for axes, group in zip(panels, groups, strict=True):
-        own = sorted((ranked[i] for i in group), key=lambda curve: order.index(curve.label))
+        own = sorted(
+            (ranked[i] for i in group.tolist()), key=lambda curve: order.index(curve.label)
+        )
         limits = _scale(axes, own, typical, up)
         _draw_in_grey(axes, [each for each in ranked if each not in own and each.joined], limits)
         lines = [_draw(axes, curve, i, limits) for i, curve in enumerate(own)]

@@ -62,10 +62,9 @@ def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
 def plain_legend(
     owner: Axes | Figure, handles: Sequence[Any], labels: Sequence[str], **placing: Any
 ) -> None:
-    # The names go in afterwards, since Matplotlib before 3.10 drops those that start with "_".
-    box = owner.legend(handles, ["-"] * len(labels), frameon=False, fontsize=9, **placing)
-    for text, label in zip(box.get_texts(), labels, strict=True):
-        text.set(text=label, **LITERAL)
+    box = owner.legend(handles, labels, frameon=False, fontsize=9, **placing)
+    for text in box.get_texts():
+        text.set(**LITERAL)
 
 
 def tidy(axes: Axes) -> None:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import types
+from annotationlib import Format
 from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any
@@ -159,7 +160,8 @@ def _leading_arrays(arguments: Sequence[Any]) -> Any:
 
 
 def _by_position(rule: Any, arguments: Sequence[Any], keywords: Any) -> tuple[Any, ...]:
-    call = inspect.signature(rule).bind(*arguments, **keywords)
+    signature = inspect.signature(rule, annotation_format=Format.FORWARDREF)
+    call = signature.bind(*arguments, **keywords)
     call.apply_defaults()
     if call.kwargs:
         raise TypeError(f"{rule.__name__} is fused, so it cannot take keyword-only arguments")

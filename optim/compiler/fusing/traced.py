@@ -14,7 +14,7 @@ from ..tracing import CLOCK, SCOPE, Path, Trace, spelled
 class Call(NamedTuple):
     """What a loop is to run on. The numbers that change at every step are left at 0."""
 
-    traced: "Traced"
+    traced: Traced
     arrays: tuple[np.ndarray, ...]
     numbers: tuple[float, ...]
 

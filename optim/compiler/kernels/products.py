@@ -65,7 +65,7 @@ class Picked:
         return self.shape[0]
 
     @property
-    def T(self) -> "Picked":
+    def T(self) -> Picked:
         return Picked(self.source, self.rows, not self.is_transposed)
 
 

@@ -59,7 +59,7 @@ class Guards:
         self.outside[how, id(source), key] = source, expected
         return value
 
-    def include(self, other: "Guards", wanted: Callable[[Path], bool]) -> None:
+    def include(self, other: Guards, wanted: Callable[[Path], bool]) -> None:
         """Add the other's reads, but not its formulas."""
         self.within |= {path: value for path, value in other.within.items() if wanted(path)}
         self.outside |= other.outside

@@ -54,7 +54,7 @@ def _inspect(code: types.CodeType, outer_names: frozenset[str]) -> None:
 
 
 def _loads_none(instruction: dis.Instruction) -> bool:
-    """Or a built-in, as Python 3.14 does of its own accord before `all(x for …)`."""
+    """Or a built-in, as Python does of its own accord before `all(x for …)`."""
     is_none = instruction.opname == "LOAD_CONST" and instruction.argval is None
     return is_none or instruction.opname == "LOAD_COMMON_CONSTANT"
 

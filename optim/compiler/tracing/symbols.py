@@ -86,16 +86,16 @@ class Symbol:
     __le__, __ge__ = _operator("less_equal")
     __eq__, __ne__ = _operator("equal")[0], _operator("not_equal")[0]
 
-    def __neg__(self) -> "Symbol":
+    def __neg__(self) -> Symbol:
         return apply("negative", self)
 
-    def __pos__(self) -> "Symbol":
+    def __pos__(self) -> Symbol:
         return apply("positive", self)
 
-    def __abs__(self) -> "Symbol":
+    def __abs__(self) -> Symbol:
         return apply("absolute", self)
 
-    def __invert__(self) -> "Symbol":
+    def __invert__(self) -> Symbol:
         return apply("invert", self)
 
     def __bool__(self) -> bool:
@@ -140,7 +140,7 @@ class Array(Symbol):
     __ipow__, __ixor__ = _in_place("power"), _in_place("bitwise_xor")
     __iand__, __ior__ = _in_place("bitwise_and"), _in_place("bitwise_or")
 
-    def store(self, value: Any) -> "Array":
+    def store(self, value: Any) -> Array:
         value = symbol(self._run, value)
         if self._locked:
             raise Unsupported(self._locked)
@@ -153,7 +153,7 @@ class Array(Symbol):
             self._node = graph.add("{}", self._node, varies=True)
         return self
 
-    def __getitem__(self, index: Any) -> "Array":
+    def __getitem__(self, index: Any) -> Array:
         if index is not ... and not (isinstance(index, slice) and index == slice(None)):
             raise Unsupported("an index or a slice is not element-wise; for a mask, use np.where")
         return self
@@ -174,7 +174,7 @@ class Array(Symbol):
             return self._run.inspect(name)
         return super().__getattr__(name)
 
-    def copy(self) -> "Array":
+    def copy(self) -> Array:
         return Array(self._run, self._node, self._is_truth)
 
     def fill(self, value: Any) -> None:
@@ -183,7 +183,7 @@ class Array(Symbol):
     def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
         return clip(self, min, max, out)
 
-    def astype(self, dtype: Any) -> "Array":
+    def astype(self, dtype: Any) -> Array:
         if np.dtype(dtype) != self._run.inspect("dtype") or not self._has_axes:
             raise Unsupported("the maths must stay in the arrays' dtype")
         return Array(self._run, self._node)
