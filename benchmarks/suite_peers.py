@@ -131,9 +131,10 @@ def take_a_core(free):
 
 
 if __name__ == "__main__":
-    cores, free = os.sched_getaffinity(0), multiprocessing.Queue()
+    fork = multiprocessing.get_context("fork")  # The peers' quickest start.
+    cores, free = os.sched_getaffinity(0), fork.Queue()
     for core in cores:
         free.put(core)
     jobs = [(sys.argv[1], index) for index in range(len(SUITES["quick"].own))]
-    with multiprocessing.Pool(len(cores), take_a_core, [free]) as pool:
+    with fork.Pool(len(cores), take_a_core, [free]) as pool:
         Path("results.json").write_text(json.dumps({"losses": pool.starmap(tune, jobs, 1)}))
