@@ -2,15 +2,12 @@
 
 import contextlib
 import io
-import marshal
 import pickle
 import sys
 import threading
 import uuid
-from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -20,6 +17,7 @@ from ...optim import thread_limit
 from ..problems import Sampled, Trainable
 from ..user_code import Reach
 from .jobs import Done, Job
+from .pickler import CodePickler
 
 _kept: dict[str, Trainable] = {}  # In a worker, by its parcel's token.
 # The threads of a Dask worker would share a problem's arrays, and torch's generator.
@@ -50,7 +48,7 @@ def pack_tasks(tasks: Sequence[Task]) -> list[bytes]:
     packed = []
     with _by_value(Reach(*(task.job for task in tasks if task.job.code))):
         for task in tasks:
-            _Pickler(file := io.BytesIO()).dump(task)
+            CodePickler(file := io.BytesIO()).dump(task)
             packed.append(file.getvalue())
     return packed
 
@@ -85,29 +83,7 @@ def _by_value(reach: Reach) -> Iterator[None]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-class _Pickler(cloudpickle.Pickler):
-    def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, CodeType):  # cloudpickle may drop the file's name, which errors need.
-            return marshal.loads, (marshal.dumps(obj),)
-        if isinstance(obj, ForwardRef):  # It would take all of its module's globals along.
-            return ForwardRef, (obj.__forward_arg__,)
-        if isinstance(obj, type | FunctionType):
-            _settle_annotations(obj)
-        return super().reducer_override(obj)
-
-
-def _settle_annotations(owner: type | FunctionType) -> None:
-    """cloudpickle drops a class's annotations unless they have been evaluated.
-
-    Those that name what only a type checker imports cannot be, so they become forward references.
-    """
-    try:
-        get_annotations(owner)
-    except NameError:
-        owner.__annotations__ = get_annotations(owner, format=Format.FORWARDREF)
-
-
-class _ArrayPickler(_Pickler):
+class _ArrayPickler(CodePickler):
     def __init__(self, file: io.BytesIO, arrays: list[np.ndarray]) -> None:
         super().__init__(file)
         self._arrays, self._places = arrays, dict[int, int]()

@@ -6,7 +6,7 @@ import functools
 import math
 import sys
 import typing
-from annotationlib import Format, get_annotations
+from annotationlib import Format, call_evaluate_function, get_annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
@@ -43,11 +43,24 @@ def declared(cls: type) -> dict[str, Any]:
             if isinstance(kind, str):
                 with contextlib.suppress(NameError):  # A name that only type checkers import.
                     kind = eval(kind, scope)
+            kind = _without_aliases(kind)
             # `learning_rate: float = 1.0` in a subclass keeps the base's range.
             is_settled = name in found and (kind is float or _is_constant(found[name]))
             if not is_settled:
                 found[name] = kind
     return {n: kind for n, kind in found.items() if n[0] != "_" and not _is_constant(kind)}
+
+
+def _without_aliases(kind: Any) -> Any:
+    """`type Beta = Fraction` must check what `Fraction` does."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if isinstance(kind, typing.TypeAliasType):
+        return _without_aliases(call_evaluate_function(kind.evaluate_value, Format.FORWARDREF))
+    if origin is typing.Union:
+        return typing.Union[*map(_without_aliases, arguments)]
+    if origin is Annotated:
+        return Annotated[_without_aliases(arguments[0]), *arguments[1:]]
+    return kind
 
 
 def _is_constant(kind: Any) -> bool:

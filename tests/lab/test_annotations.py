@@ -1,8 +1,8 @@
-"""Users' annotations may name what only a type checker imports. Evaluating one raises NameError."""
+"""Users' annotations may have `type` aliases, or names that only a type checker imports."""
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 import pytest
@@ -11,6 +11,7 @@ from made_up import untimed
 from voptim.lab import Problem, check_optimizer, compare
 from voptim.optim import (
     TSGD,
+    Epsilon,
     Fraction,
     Lookahead,
     VOptimizer,
@@ -25,10 +26,14 @@ if TYPE_CHECKING:
 
 
 def damped():
+    type Damping = Fraction
+    type Nested = NDArray | list[Nested]
+
     class TDamped(VOptimizer):  # As from a notebook: no worker could import it.
-        damping: Fraction = 0.5
-        mask: NDArray | None = None
+        damping: Damping = 0.5
+        mask: Nested | None = None
         table: ClassVar[NDArray]
+        start: NDArray | None = None
 
         @fused
         def UpdateWeights(self, weights: NDArray, gradients: NDArray, state):
@@ -47,10 +52,24 @@ def one_step(cls, **options):
 
 def test_a_rule_keeps_its_options_and_their_ranges():
     rule = damped()
-    assert rule.defaults().keys() - TSGD.defaults().keys() == {"damping", "mask"}
+    assert rule.defaults().keys() - TSGD.defaults().keys() == {"damping", "mask", "start"}
     assert one_step(rule, damping=0.25) == 0.75
     with pytest.raises(ValueError, match="damping must be"):
         one_step(rule, damping=1.0)
+
+
+type Tiny = Epsilon
+
+
+@pytest.mark.parametrize("kind", [Tiny, Tiny | None, Annotated[Tiny, "a note"]])
+def test_an_alias_has_the_checks_of_what_it_names(kind):
+    class TRule(TSGD):
+        floor: kind = 1e-8
+
+    with pytest.raises(ValueError, match="floor must be above 0"):
+        one_step(TRule, floor=-1.0)
+    with pytest.raises(ValueError, match="would vanish in float64"):
+        one_step(TRule, floor=1e-320)
 
 
 def test_a_rule_and_a_problem_reach_the_workers():
