@@ -23,6 +23,7 @@ from voptim.lab.cli.commands import cli
 from voptim.lab.experiments import cluster
 from voptim.optim import TSGD
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 DASK = [sys.executable, "-m", "dask"]
@@ -119,8 +120,8 @@ def test_losing_every_worker_is_a_resumable_stop_and_the_versions_are_the_worker
         assert "has no worker" in capsys.readouterr().err
         with running(worker, tmp_path):
             client.wait_for_workers(1, timeout=60)
-            client.run(lambda: setattr(platform, "machine", lambda: "abacus"))
-            assert race(scheduler=address).versions["machine"] == "abacus"
+            client.run(lambda: setattr(platform, "python_version", lambda: "3.99.0"))
+            assert race(scheduler=address).versions["python"] == "3.99.0"
 
 
 def test_a_result_lost_with_the_last_worker_is_a_resumable_stop(monkeypatch):
@@ -148,7 +149,11 @@ def test_a_job_is_not_blamed_for_the_one_before_it_on_a_worker():
     x = np.random.default_rng(0).normal(size=(50, 2))
     race = partial(compare, from_arrays(x, x.argmax(1)), epochs=1, progress=False)
     one = {"n_workers": 1, "threads_per_worker": 1, "scheduler_kwargs": {"allowed_failures": 0}}
-    with distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **one) as local:
+    with (
+        # Or Dask ends a worker for good if it happens to be down again 15 s after its first death.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **one) as local,
+    ):
         rules = {"fatal": TFatal} | dict.fromkeys("abcdef", TSGD)  # Dask chooses their order.
         fatal, *others = race(rules, scheduler=local.scheduler_address).runs
     assert "each worker that ran it died" in fatal["diverged"]
