@@ -87,8 +87,9 @@ def checked(name: str, kind: Any, value: Any) -> Any:
         if not holds:
             raise ValueError(f"{name} must be {description}, not {value!r}")
 
-    if origin is typing.Union and arguments[1:] == (type(None),):
-        return None if value is None else checked(name, arguments[0], value)
+    if origin is typing.Union and len(arguments) == 2 and type(None) in arguments:
+        (other,) = [each for each in arguments if each is not type(None)]
+        return None if value is None else checked(name, other, value)
     if origin is Annotated:
         value = checked(name, arguments[0], value)
         for allowed in arguments[1:]:

@@ -61,7 +61,7 @@ def test_a_rule_keeps_its_options_and_their_ranges():
 type Tiny = Epsilon
 
 
-@pytest.mark.parametrize("kind", [Tiny, Tiny | None, Annotated[Tiny, "a note"]])
+@pytest.mark.parametrize("kind", [Tiny, Tiny | None, None | Tiny, Annotated[Tiny, "a note"]])
 def test_an_alias_has_the_checks_of_what_it_names(kind):
     class TRule(TSGD):
         floor: kind = 1e-8
