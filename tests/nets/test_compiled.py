@@ -103,11 +103,12 @@ def test_training_fits_in_a_small_stack(tmp_path):
             net = DeepNet([800, 300, 10], dtype=float)
             print(train(net, TAdam(net), np.ones((128, 800)), [0] * 128)["steps"])
 
+        work()  # On ARM64, numba itself needs a larger stack to load or compile any code.
         threading.stack_size(256 * 1024)
         (thread := threading.Thread(target=work)).start()
         thread.join()
     """
-    assert python(program, tmp_path) == "[2]"
+    assert python(program, tmp_path).split() == ["[2]", "[2]"]
 
 
 @pytest.mark.parametrize("widths", [[70, 9, 3], [70, 9, Gain(), 3]])
