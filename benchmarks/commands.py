@@ -104,7 +104,7 @@ def tuning(hidden, epochs, target):
     net = "-".join(map(str, [784, *hidden, 10]))
     # Each draws its own first weights, which matter more with a hidden layer.
     title = f"{net}: 4 optimizers × 8 rates × {epochs} epochs"
-    return race(title, commands, epochs, target, 1, 0.15 if hidden else 0.03)
+    return race(title, commands, epochs, target, 3, 0.15 if hidden else 0.03)
 
 
 def tuning_rows():
@@ -122,4 +122,4 @@ def suite_rows():
         "torch": partial(prepare, [*peers, "torch"], warm=False),
         "JAX": partial(prepare, [*peers, "jax"]),
     }
-    return [Row("the quick suite", contenders, "2×", 0.05, rounds=1, bystanders=("unfused",))]
+    return [Row("the quick suite", contenders, "2×", 0.05, rounds=3, bystanders=("unfused",))]

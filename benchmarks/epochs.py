@@ -1,4 +1,4 @@
-"""An epoch of Adam on a ReLU net. All start from the same weights, and shuffle for themselves."""
+"""An epoch of Adam on a ReLU net. All start with the same weights and the same batches."""
 
 import itertools
 import warnings
@@ -12,6 +12,7 @@ from voptim.data import load
 from .harness import Row
 
 RATE, EPSILON = 1e-3, 1e-8
+SHUFFLE_SEED = [0, 0, 1]  # That of the first epoch of `train`.
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Case:
         return lambda: [epoch() for _ in range(self.epochs)]
 
     def batches(self, x):
-        return np.random.default_rng().permutation(len(x)).reshape(-1, self.batch)
+        return np.random.default_rng(SHUFFLE_SEED).permutation(len(x)).reshape(-1, self.batch)
 
 
 def forward(layers, x, relu=lambda z: z.clip(0)):
@@ -233,7 +234,7 @@ def row(case, target, limit=None, everyone=False):
     if limit == "products":  # BLAS's threads would fight with those of our Adam.
         contenders["limit by BLAS"] = partial(products_alone, case, False, False)
     rounds = 3 if case.products > 10**6 else 5
-    # The order of the batches differs, and the loss after one epoch with it.
+    # Rounding errors grow in a deep net, and later epochs are shuffled differently.
     return Row(case.title, contenders, target, tolerance=0.25, rounds=rounds, repeats=case.epochs)
 
 
